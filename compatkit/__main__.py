@@ -1,0 +1,3 @@
+from compatkit.cli.main import main
+
+main()

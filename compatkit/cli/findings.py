@@ -1,0 +1,31 @@
+"""Findings as a person reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from compatkit.cli import output
+from compatkit.diagnose.finding import Finding
+
+_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+
+
+def print_findings(findings: Sequence[Finding], *, err: bool = False) -> None:
+    for finding in findings:
+        place = ""
+        if finding.location:
+            place = f" at {finding.location.path}" + (f":{finding.location.line}" if finding.location.line else "")
+        output.say(f"{finding.severity}: {finding.rule}{place}", fg=_COLOURS[finding.severity], bold=True, err=err)
+        output.paragraph(finding.message, "  ", err=err)
+        for fix in finding.fixes:
+            output.paragraph(fix.summary, "  fix: ", err=err)
+            if fix.command:
+                output.say(f"       {fix.command}", bold=True, err=err)
+        if finding.source:
+            unproven = " (boundary not proven by a probe)" if finding.proven is False else ""
+            output.say(f"  source: {finding.source}{unproven}", dim=True, err=err)
+        output.say(err=err)
+
+
+def exit_status(findings: Sequence[Finding]) -> int:
+    return int(any(finding.severity == "error" for finding in findings))

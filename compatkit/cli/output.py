@@ -1,0 +1,113 @@
+"""Results to standard output; progress and errors to standard error."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from compatkit.core import progress
+from compatkit.core.errors import CompatkitError
+
+SCHEMA = 1
+
+# Text from logs and files must not be able to drive the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class _Progress:
+    """Steps get a line each. On a terminal, details share one line that is redrawn."""
+
+    def __init__(self) -> None:
+        self._drawn = False
+
+    def step(self, message: str) -> None:
+        say(message, dim=True, err=True)
+
+    def detail(self, message: str) -> None:
+        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            line = " ".join(_CONTROL.sub("", message).split())[: width() - 3]
+            click.echo(f"\r\x1b[K  {line}", nl=False, err=True)
+            self._drawn = True
+
+    def clear(self) -> None:
+        if self._drawn:
+            click.echo("\r\x1b[K", nl=False, err=True)
+            self._drawn = False
+
+
+_progress = _Progress()
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    try:
+        with progress.listening(_progress):
+            yield
+    finally:
+        _progress.clear()
+
+
+def width() -> int:
+    return min(shutil.get_terminal_size((100, 24)).columns, 120)
+
+
+def say(text: str = "", *, err: bool = False, **style: Any) -> None:
+    """Print `text` as it is; `style` is that of `click.style`."""
+    _progress.clear()
+    text = _CONTROL.sub("", text)
+    click.echo(click.style(text, **style) if style and not os.environ.get("NO_COLOR") else text, err=err)
+
+
+def paragraph(text: str, first: str = "", **style: Any) -> None:
+    """Print wrapped prose that hangs under the prefix `first`."""
+    indent = " " * len(first)
+    for number, line in enumerate(text.splitlines() or [""]):
+        wrapped = textwrap.fill(
+            line,
+            max(width(), len(first) + 30),
+            initial_indent=indent if number else first,
+            subsequent_indent=indent,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        say(wrapped or first.rstrip(), **style)
+
+
+def table(rows: Sequence[Sequence[str]], header: Sequence[str] = (), indent: str = "") -> None:
+    """Print aligned columns; the last one wraps."""
+    everything = [header, *rows] if header else list(rows)
+    widths = [max(map(len, column)) for column in zip(*everything, strict=True)]
+    for row in everything:
+        lead = indent + "".join(f"{cell:{size}}  " for cell, size in zip(row[:-1], widths, strict=False))
+        paragraph(row[-1], lead, **({"bold": True} if row is header else {}))
+
+
+def print_json(result: object) -> None:
+    """Print a dataclass or mapping as the command's one JSON object."""
+    _progress.clear()
+    fields = result if isinstance(result, Mapping) else _plain(result)
+    click.echo(json.dumps({"schema": SCHEMA, **fields}, indent=2, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return str(value)
+
+
+def print_error(error: CompatkitError, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+    else:
+        say(f"error: {error.message}", err=True, fg="red")
+        say(f"next: {error.hint}", err=True)

@@ -1,0 +1,1 @@
+"""Errors, subprocesses, files and folders."""

@@ -1,0 +1,60 @@
+"""Errors that reach the user as a cause and a next step."""
+
+from __future__ import annotations
+
+import errno
+import re
+from collections.abc import Iterable
+
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]{1,2000}@")
+
+
+def redact(text: str) -> str:
+    """Hide the user name and password of every address in `text`."""
+    return _CREDENTIALS.sub("****@", text)
+
+
+class CompatkitError(Exception):
+    """compatkit could not do its job. `code` is stable; `hint` is the next step."""
+
+    exit_status = 1
+
+    def __init__(self, code: str, message: str, hint: str) -> None:
+        self.code = code
+        self.message = redact(message)
+        self.hint = redact(hint)
+        super().__init__(self.message)
+
+
+class InputError(CompatkitError):
+    """What the user typed or wrote is at fault."""
+
+    exit_status = 2
+
+
+def from_os_error(error: OSError) -> CompatkitError:
+    """Say in plain words what the operating system refused."""
+    place = f" at {error.filename}" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return disk_full(place)
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return CompatkitError(
+            "permission-denied", f"{error.strerror}{place}.", "Use a folder that you can read and write."
+        )
+    return CompatkitError("system-error", f"{error.strerror or error}{place}.", "Check the path and try again.")
+
+
+def disk_full(place: str = "") -> CompatkitError:
+    return CompatkitError(
+        "disk-full",
+        f"The disk is full{place}.",
+        "Free some space (`compatkit cache prune` helps), or point COMPATKIT_CACHE and UV_CACHE_DIR at a larger disk.",
+    )
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the entries of `known` most like `word`."""
+    import difflib
+
+    nearest = difflib.get_close_matches(word, list(known), n=3, cutoff=0)
+    return f"The nearest are: {', '.join(nearest)}." if nearest else "There are none."

@@ -1,0 +1,98 @@
+"""The one way to run a helper program and collect what it says."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from compatkit.core.errors import CompatkitError, redact
+
+
+@dataclass(frozen=True)
+class Completed:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    timeout: float | None = None,
+    on_line: Callable[[str], None] | None = None,
+) -> Completed:
+    """Run `command` without a shell or standard input. `on_line` sees standard error as it comes.
+
+    A time-out kills the program, which shows as a non-zero status. Credentials are hidden in `stderr`.
+    """
+    with tempfile.TemporaryFile() as stdout:
+        try:
+            child = subprocess.Popen(
+                [os.fspath(part) for part in command],
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=subprocess.PIPE,
+                env=env,
+                cwd=cwd,
+            )
+        except OSError as error:
+            raise CompatkitError(
+                "cannot-start", f"Cannot start {command[0]}: {error.strerror}.", "Check that it is installed."
+            ) from error
+        alarm = threading.Timer(timeout or 0, stop_tree, [child.pid])
+        if timeout is not None:
+            alarm.start()
+        lines = []
+        with child:
+            try:
+                for raw in child.stderr or ():
+                    lines.append(redact(raw.decode("utf-8", "replace")))
+                    if on_line:
+                        on_line(lines[-1].strip())
+                child.wait()
+            except BaseException:
+                stop_tree(child.pid)
+                raise
+            finally:
+                alarm.cancel()
+        stdout.seek(0)
+        return Completed(child.returncode, stdout.read().decode("utf-8", "replace"), "".join(lines))
+
+
+def stop_tree(pid: int, grace: float = 2.0) -> None:
+    """End a process that we started and its descendants: ask first, then kill."""
+    import time
+
+    import psutil
+
+    def running(process: psutil.Process) -> bool:
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
+
+    try:
+        root = psutil.Process(pid)
+        family = [root, *root.children(recursive=True)]
+    except psutil.Error:
+        return
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        for process in filter(running, family):
+            with suppress(psutil.Error):
+                end(process)
+        # Not psutil.wait_procs: it would reap the child, and its owner would then read status 0.
+        deadline = time.monotonic() + grace
+        while any(map(running, family)) and time.monotonic() < deadline:
+            time.sleep(0.02)

@@ -1,0 +1,42 @@
+"""How library code tells whoever is listening what it is doing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from compatkit.core.errors import redact
+
+
+class Listener(Protocol):
+    def step(self, message: str) -> None:
+        """A new piece of work began."""
+
+    def detail(self, message: str) -> None:
+        """How the current piece is going; the next message replaces it."""
+
+
+_listeners: list[Listener] = []
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def report(message: str) -> None:
+    _tell(lambda listener: listener.step(redact(message)))
+
+
+def detail(message: str) -> None:
+    _tell(lambda listener: listener.detail(redact(message)))
+
+
+def _tell(send: Callable[[Listener], None]) -> None:
+    for listener in _listeners:
+        send(listener)

@@ -1,0 +1,1 @@
+"""Findings from environments, projects and logs."""

@@ -1,0 +1,32 @@
+"""What `check`, `explain` and a failed run report."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from compatkit.matrix.rules import Severity
+
+
+@dataclass(frozen=True)
+class Fix:
+    summary: str
+    command: str | None = None
+
+
+@dataclass(frozen=True)
+class Location:
+    path: str
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    severity: Severity
+    culprits: tuple[str, ...]
+    message: str
+    fixes: tuple[Fix, ...] = ()
+    location: Location | None = None
+    source: str | None = None
+    # Whether the rule's probe was seen to pass and fail at its boundary; None where no rule of the matrices is behind it.
+    proven: bool | None = None

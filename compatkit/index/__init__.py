@@ -1,0 +1,1 @@
+"""The package index: settings, files and API history."""

@@ -1,0 +1,31 @@
+"""The platforms that a lock can be made for."""
+
+from __future__ import annotations
+
+import platform
+import sys
+import typing
+from typing import Literal
+
+from compatkit.core.errors import InputError
+
+Platform = Literal["linux-x86_64", "linux-aarch64", "windows-x86_64", "macos-arm64"]
+PLATFORMS: tuple[Platform, ...] = typing.get_args(Platform)
+
+_HOSTS: dict[tuple[str, str], Platform] = {
+    ("linux", "x86_64"): "linux-x86_64",
+    ("linux", "aarch64"): "linux-aarch64",
+    ("win32", "amd64"): "windows-x86_64",
+    ("darwin", "arm64"): "macos-arm64",
+}
+
+
+def host_platform() -> Platform:
+    host = (sys.platform, platform.machine().lower())
+    if host not in _HOSTS:
+        raise InputError(
+            "unsupported-platform",
+            f"compatkit has no locks for {host[0]} on {host[1]}.",
+            f"Resolve for another machine with --platform: {', '.join(PLATFORMS)}.",
+        )
+    return _HOSTS[host]

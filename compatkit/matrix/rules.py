@@ -1,0 +1,101 @@
+"""Rules: what does not work, why, and how it shows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from compatkit.matrix.catalog import Catalog, by_name
+from compatkit.matrix.platforms import Platform
+
+Severity = Literal["error", "warning", "info"]
+
+# Normalised distribution names to versions; `python`, `carla` and `carla-server` count as names.
+Versions = Mapping[str, Version]
+
+
+def holds(requirement: Requirement, versions: Versions) -> bool:
+    version = versions.get(canonicalize_name(requirement.name))
+    return version is not None and requirement.specifier.contains(version, prereleases=True)
+
+
+@dataclass(frozen=True)
+class Proof:
+    """The two environments in which a rule's probe must pass and fail."""
+
+    good: str
+    bad: str
+    python: str | None = None
+    with_: tuple[Requirement, ...] = ()
+    as_of: date | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    why: str
+    source: str
+    # versions: the combination fails whatever the code does. usage: only code that uses something fails.
+    # setup: no version is at fault.
+    kind: Literal["versions", "usage", "setup"] = "versions"
+    when: tuple[Requirement, ...] = ()
+    breaks: Requirement | None = None
+    severity: Severity = "error"
+    platforms: tuple[Platform, ...] = ()
+    # Whom to blame, where that is not just the packages in `breaks` and `when`.
+    culprits: tuple[str, ...] = ()
+    # In a log: any literal `symptom` or any `pattern`. `context` tells apart rules that share one.
+    symptom: tuple[str, ...] = ()
+    pattern: tuple[re.Pattern[str], ...] = ()
+    context: tuple[re.Pattern[str], ...] = ()
+    # False where the program carries on, so that the symptom is noise beside a fatal cause.
+    fatal: bool = True
+    # In source: `numpy.bool`, a keyword `ray.init(redis_password)`, any object's method `*.set_velocity`.
+    uses: tuple[str, ...] = ()
+    # In source and configs: whole string values, such as environment ids.
+    strings: tuple[str, ...] = ()
+    fix: str | None = None
+    command: str | None = None
+    shim: str | None = None
+    probe: str | None = None
+    proof: Proof | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind != "setup" and self.breaks is None:
+            raise ValueError(f"breaks: missing; a {self.kind} rule needs it.")
+        if self.proof and not self.probe:
+            raise ValueError("probe: missing; a proof needs it.")
+
+    @property
+    def conditions(self) -> tuple[Requirement, ...]:
+        """All that must hold for the break to happen, `breaks` first."""
+        return (self.breaks, *self.when) if self.breaks else self.when
+
+    def applies(self, versions: Versions, platform: Platform | None = None) -> bool:
+        """Whether these versions have the break. A usage rule also needs code that trips over it."""
+        if self.breaks is None or (self.platforms and platform and platform not in self.platforms):
+            return False
+        return all(holds(condition, versions) for condition in self.conditions)
+
+
+@dataclass(frozen=True)
+class _RuleFile:
+    rule: tuple[Rule, ...] = ()
+
+
+def load_rules(catalog: Catalog) -> dict[str, Rule]:
+    files = catalog.documents("rules/*.toml", _RuleFile)
+    return by_name(((document, rule.id, rule) for document, file in files for rule in file.rule), "rule")
+
+
+def broken_rules(catalog: Catalog, versions: Versions, platform: Platform | None = None) -> list[Rule]:
+    """The rules that these versions break by themselves."""
+    rules = load_rules(catalog).values()
+    return [rule for rule in rules if rule.kind == "versions" and rule.applies(versions, platform)]

@@ -1,0 +1,1 @@
+"""Shims and the progress probe, copied into target environments."""

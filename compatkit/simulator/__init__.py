@@ -1,0 +1,1 @@
+"""CARLA: installs, clients, launching and the stand-in server."""

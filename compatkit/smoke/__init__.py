@@ -1,0 +1,1 @@
+"""Contained runs, their services and their evidence."""

@@ -1,0 +1,1 @@
+"""Proving and publishing the matrices."""
