@@ -28,5 +28,5 @@ class Finding:
     fixes: tuple[Fix, ...] = ()
     location: Location | None = None
     source: str | None = None
-    # Whether the rule's probe was seen to pass and fail at its boundary; None where no rule of the matrices is behind it.
+    # Whether a probe showed the boundary; None where no rule of the matrices is behind the finding.
     proven: bool | None = None
