@@ -1,0 +1,77 @@
+"""The record of which rules' boundaries were shown by running their probes."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from datetime import date
+
+from compatkit.core.errors import InputError
+from compatkit.core.files import exclusive, read_text, text_sha256, write_text
+from compatkit.matrix import schema
+from compatkit.matrix.catalog import Catalog, Source
+from compatkit.matrix.platforms import Platform
+from compatkit.matrix.rules import Rule, load_rules
+
+RECORDS = "rule-proofs.json"
+
+
+@dataclass(frozen=True)
+class ProofRecord:
+    digest: str
+    platform: Platform
+    date: date
+    # The line of the probe's output, on the bad release, in which the rule was recognised.
+    error: str
+
+
+@dataclass(frozen=True)
+class _RecordFile:
+    proofs: dict[str, ProofRecord] = field(default_factory=dict)
+
+
+def proof_digest(rule: Rule) -> str:
+    """Changes with whatever a proof vouches for, and not with the rule's wording."""
+    claim = [schema.encode(rule.conditions), rule.probe, schema.encode(rule.proof)]
+    return text_sha256(json.dumps(claim, sort_keys=True, default=str))
+
+
+def current_proofs(catalog: Catalog) -> dict[str, ProofRecord]:
+    """The records that were made for the rules as they now stand."""
+    rules = load_rules(catalog)
+    return {
+        rule_id: record
+        for source in catalog.sources
+        for rule_id, record in _read(source).items()
+        if rule_id in rules and record.digest == proof_digest(rules[rule_id])
+    }
+
+
+def proven_rules(catalog: Catalog) -> frozenset[str]:
+    return frozenset(current_proofs(catalog))
+
+
+def store_proof(source: Source, rule_id: str, record: ProofRecord | None) -> None:
+    """Replace one rule's record, or withdraw it. Runs side by side keep each other's."""
+    path = source.lockfiles / RECORDS
+    with exclusive(path):
+        before = _read(source)
+        after = {name: held for name, held in {**before, rule_id: record}.items() if held}
+        if after != before:
+            table = {"format": schema.FORMAT, "proofs": schema.encode(dict(sorted(after.items())))}
+            write_text(path, json.dumps(table, indent=1, default=str) + "\n")
+
+
+def _read(source: Source) -> dict[str, ProofRecord]:
+    path = source.lockfiles / RECORDS
+    if not path.exists():
+        return {}
+    try:
+        table = json.loads(read_text(path))
+    except (ValueError, RecursionError):
+        table = None
+    if not isinstance(table, dict):
+        raise InputError(
+            "malformed-file", f"{path} is not a JSON object.", "Delete it and run `compatkit matrix verify --rules`."
+        )
+    return schema.decode_versioned(_RecordFile, table, path).proofs
