@@ -1,0 +1,79 @@
+"""Which distribution gives an import, which distributions stand for one another, and conda's names for them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from compatkit.matrix.catalog import Catalog
+
+
+@dataclass(frozen=True)
+class _ImportFile:
+    # Imports whose distribution has the same name, up to case and punctuation.
+    same_name: tuple[str, ...] = ()
+    imports: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    stand_ins: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    conda: dict[str, str] = field(default_factory=dict)
+
+
+def _files(catalog: Catalog) -> list[_ImportFile]:
+    """A lab's file first, so that it overrides the shipped one."""
+    return [file for _, file in reversed(catalog.documents("imports.toml", _ImportFile))]
+
+
+def distributions_for(catalog: Catalog, dotted_module: str) -> tuple[str, ...]:
+    """The distributions that give a module, the preferred one first. Empty where the data does not say."""
+    module = dotted_module
+    while module:
+        for file in _files(catalog):
+            if module in file.imports:
+                return tuple(map(canonicalize_name, file.imports[module]))
+            if module in file.same_name:
+                return (canonicalize_name(module),)
+        module = module.rpartition(".")[0]
+    return ()
+
+
+def stand_ins(catalog: Catalog) -> dict[str, str]:
+    """For each other build of a distribution, such as tensorflow-cpu, the name under which rules know it."""
+    return {
+        canonicalize_name(other): canonicalize_name(name)
+        for file in reversed(_files(catalog))
+        for name, others in file.stand_ins.items()
+        for other in others
+    }
+
+
+def rule_versions(catalog: Catalog, packages: Mapping[str, Version]) -> dict[str, Version]:
+    """`packages` by normalised name, and also by the names under which rules know them."""
+    versions: dict[str, Version] = {canonicalize_name(name): version for name, version in packages.items()}
+    for other, name in stand_ins(catalog).items():
+        if other in versions:
+            versions.setdefault(name, versions[other])
+    return versions
+
+
+def index_name(catalog: Catalog, conda_name: str) -> str | None:
+    """The package index's name for a conda package, or None where the data does not say.
+
+    Many conda packages are C libraries, and the index may hold something unrelated under the same name.
+    """
+    name = canonicalize_name(conda_name)
+    for file in _files(catalog):
+        if name in file.conda:
+            return file.conda[name] or None
+    return name if name in known_distributions(catalog) else None
+
+
+def known_distributions(catalog: Catalog) -> set[str]:
+    """Every distribution that the data names."""
+    return {
+        canonicalize_name(name)
+        for file in _files(catalog)
+        for names in (file.same_name, *file.imports.values(), *file.stand_ins.values())
+        for name in names
+    }
