@@ -1,0 +1,72 @@
+"""Asking a server what it is, with no CARLA client and without touching its world."""
+
+from __future__ import annotations
+
+import socket
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import msgpack
+
+from compatkit.core.errors import CompatkitError
+
+# Only the stand-in has this call; a real server answers it with an error.
+STAND_IN_CALL = "compatkit_stand_in"
+
+_LONGEST_REPLY = 1 << 16
+
+
+@dataclass(frozen=True)
+class ServerIdentity:
+    # As the server words it: compare only what `normalise_version` makes of it.
+    version: str
+    stand_in: bool
+
+
+def identify_server(host: str, port: int, timeout: float = 5.0) -> ServerIdentity:
+    """Raises `carla-unreachable` if nothing answers in time, and `not-carla` if something else does."""
+    deadline = time.monotonic() + timeout
+    try:
+        with socket.create_connection((host, port), timeout) as connection:
+            # All but the oldest servers expect a first argument that says whether the call is asynchronous.
+            version = _call(connection, "version", [[False]], deadline) or _call(connection, "version", [], deadline)
+            if isinstance(version, str):
+                return ServerIdentity(version, _call(connection, STAND_IN_CALL, [[False]], deadline) is True)
+    except (OSError, OverflowError, UnicodeError) as error:
+        raise CompatkitError(
+            "carla-unreachable",
+            f"No CARLA server answers at {host}:{port}: {getattr(error, 'strerror', None) or error}.",
+            "Start the server and wait until it has loaded, or check the host and port.",
+        ) from error
+    except (ValueError, TypeError, msgpack.UnpackException):
+        pass
+    raise CompatkitError(
+        "not-carla", f"What answers at {host}:{port} is not a CARLA server.", "Give the server's RPC port, often 2000."
+    )
+
+
+def server_version(host: str, port: int, timeout: float = 5.0) -> str:
+    return identify_server(host, port, timeout).version
+
+
+def is_stand_in(host: str, port: int, timeout: float = 5.0) -> bool:
+    return identify_server(host, port, timeout).stand_in
+
+
+def _call(connection: socket.socket, name: str, arguments: list[object], deadline: float) -> object:
+    """The value that a call returns, or None if the server refuses it."""
+    connection.sendall(msgpack.packb([0, 0, name, arguments]))
+    unpacker = msgpack.Unpacker(max_buffer_size=_LONGEST_REPLY)
+    while True:
+        with suppress(msgpack.OutOfData):
+            _, _, error, result = unpacker.unpack()
+            break
+        connection.settimeout(max(deadline - time.monotonic(), 0.001))
+        if not (data := connection.recv(4096)):
+            raise ConnectionResetError("the connection was closed")
+        unpacker.feed(data)
+    match error, result:
+        case None, [[1, value]]:
+            return value
+    return None
