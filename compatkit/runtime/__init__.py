@@ -1,1 +1,70 @@
-"""Shims and the progress probe, copied into target environments."""
+"""Shims and the progress probe, copied into target environments as `compatkit_runtime`.
+
+Every interpreter of such an environment runs `start`, so this file and `hooks` import only what `site` already has.
+"""
+
+import os
+import sys
+
+from . import hooks
+
+FOLDER = os.path.dirname(__file__)
+# Where each shim that fires leaves a file. Read once, because a program may clear its environment.
+records = []  # type: list[str]
+_started = False
+
+
+def start() -> None:
+    """Arm the hooks. `site` can process a .pth file twice."""
+    global _started
+    if _started:
+        return
+    _started = True
+    probe_folder = os.environ.get("COMPATKIT_PROBE")
+    for folder in (probe_folder, os.environ.get("COMPATKIT_FIRED")):
+        if folder:
+            records.append(os.path.join(os.path.abspath(folder), "shims"))
+    hooks.guarded("start-up", _arm, os.environ.get("COMPATKIT_NO_SHIMS", "") in ("", "0"))
+    if probe_folder:
+        hooks.guarded("the progress probe", _start_probe, probe_folder)
+
+
+def _arm(with_shims: bool) -> None:
+    with open(os.path.join(FOLDER, "triggers.txt"), "rb") as stream:
+        lines = os.fsdecode(stream.read()).split("\n")
+    for line in filter(None, lines):
+        kind, module, subject = line.split("\t", 2)
+        if kind == "path":
+            if subject not in sys.path:
+                sys.path.append(subject)
+        elif kind == "preload":
+            hooks.before_import(module, _preloader(subject))
+        elif with_shims:
+            _SHIM_HOOKS[kind](module, _shim_caller(subject, kind, module))
+
+
+_SHIM_HOOKS = {"before": hooks.before_import, "after": hooks.after_import, "supply": hooks.supply}
+
+
+def _shim_caller(shim_id: str, kind: str, name: str) -> "hooks.Callback":
+    def call(argument: object) -> object:
+        from .shim import Shim
+
+        return Shim.named(shim_id).trigger(kind, name, argument)
+
+    return call
+
+
+def _preloader(library: str) -> "hooks.Callback":
+    def preload(_name: str) -> None:
+        import ctypes
+
+        ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
+
+    return preload
+
+
+def _start_probe(folder: str) -> None:
+    from . import probe
+
+    probe.start(folder)

@@ -1,0 +1,141 @@
+"""Putting the runtime into an environment's site directory, and taking it out again."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from compatkit import runtime
+from compatkit.core import process
+from compatkit.core.errors import InputError
+from compatkit.core.files import remove_tree, write_files
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.shims import Shim, select_shims
+
+PACKAGE = "compatkit_runtime"
+_STARTERS = {
+    f"{PACKAGE}.pth": f"import {PACKAGE}; {PACKAGE}.start()\n",
+    # From Python 3.15 this file takes the place of the import line above.
+    f"{PACKAGE}.start": f"{PACKAGE}:start\n",
+}
+
+
+@dataclass(frozen=True)
+class Activation:
+    """What `activate` was last given."""
+
+    shims: tuple[str, ...] = ()
+    preload: dict[str, list[str]] = field(default_factory=dict)
+    paths: tuple[Path, ...] = ()
+
+
+def activate(
+    site_packages: Path,
+    catalog: Catalog,
+    shims: Sequence[str],
+    *,
+    preload: Mapping[str, Sequence[str]] = {},
+    paths: Sequence[Path] = (),
+) -> None:
+    """Install the runtime with exactly these shims, in place of any earlier one. On failure nothing has changed.
+
+    `preload` maps a top-level module to the shared libraries to load just before it; `paths` go on `sys.path`.
+    """
+    chosen = select_shims(catalog, shims)
+    libraries = {module: [os.fspath(file) for file in files] for module, files in preload.items()}
+    folders = [os.fspath(path.absolute()) for path in paths]
+    state = {"shims": sorted(shim.id for shim in chosen), "preload": libraries, "paths": folders}
+    contents = {
+        **_payload(chosen),
+        "triggers.txt": _triggers(chosen, libraries, folders),
+        "active.json": json.dumps(state).encode(),
+    }
+    package = site_packages / PACKAGE
+    draft = site_packages / f".{PACKAGE}.{os.urandom(4).hex()}"
+    retired = draft.with_name(f"{draft.name}.old")
+    draft.mkdir()
+    try:
+        for name, content in contents.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(content)
+        _compile(site_packages, draft)
+        if package.exists():
+            package.rename(retired)
+        draft.rename(package)
+        write_files({site_packages / name: text for name, text in _STARTERS.items()})
+    except BaseException:
+        if not draft.exists():
+            remove_tree(package)
+        if retired.exists():
+            retired.rename(package)
+        raise
+    finally:
+        remove_tree(draft)
+        remove_tree(retired)
+
+
+def deactivate(site_packages: Path) -> None:
+    for name in _STARTERS:
+        (site_packages / name).unlink(missing_ok=True)
+    remove_tree(site_packages / PACKAGE)
+
+
+def current_activation(site_packages: Path) -> Activation:
+    try:
+        state = json.loads((site_packages / PACKAGE / "active.json").read_bytes())
+        return Activation(tuple(state["shims"]), dict(state["preload"]), tuple(map(Path, state["paths"])))
+    except (OSError, ValueError, LookupError, TypeError):
+        return Activation()
+
+
+def active_shims(site_packages: Path) -> tuple[str, ...]:
+    return current_activation(site_packages).shims
+
+
+def fired_shims(folder: Path) -> tuple[str, ...]:
+    """The shims that fired in a run whose COMPATKIT_PROBE or COMPATKIT_FIRED was `folder`."""
+    return tuple(sorted(record.name for record in (folder / "shims").glob("*")))
+
+
+def runtime_digest(catalog: Catalog, shims: Sequence[str]) -> str:
+    """Changes whenever `activate` would install other code or data for these shims."""
+    digest = hashlib.sha256()
+    for name, content in _payload(select_shims(catalog, shims)).items():
+        digest.update(f"{name}\0{len(content)}\0".encode() + content)
+    return digest.hexdigest()
+
+
+def _payload(shims: Sequence[Shim]) -> dict[str, bytes]:
+    source = Path(runtime.FOLDER)
+    code = {file.relative_to(source).as_posix(): file.read_bytes() for file in sorted(source.rglob("*.py"))}
+    return code | {f"data/{shim.id}.json": _shim_json(shim) for shim in shims}
+
+
+def _shim_json(shim: Shim) -> bytes:
+    """Only tables and text, unescaped, which makes it a Python literal as well: the runtime relies on that."""
+    tables = {key: getattr(shim, key) for key in ("names", "modules", "before", "after", "supply", "data")}
+    return json.dumps({"changes_results": shim.changes_results or "", **tables}, ensure_ascii=False).encode()
+
+
+def _triggers(shims: Sequence[Shim], libraries: Mapping[str, Sequence[str]], folders: Sequence[str]) -> bytes:
+    rows = [("path", "", folder) for folder in folders]
+    rows += [("preload", module, file) for module, files in libraries.items() for file in files]
+    rows += [(kind, module, shim.id) for shim in shims for kind, module in shim.triggers]
+    for _, _, subject in rows:
+        if "\n" in subject:
+            raise InputError("bad-path", f"The path {subject!r} holds a line break.", "Rename that folder.")
+    return os.fsencode("".join("\t".join(row) + "\n" for row in rows))
+
+
+def _compile(site_packages: Path, folder: Path) -> None:
+    """Where bytecode is not written (PYTHONDONTWRITEBYTECODE, read-only images), each start would compile anew."""
+    above = site_packages.absolute().parent.parent
+    version = site_packages.absolute().parent.name
+    for python in (above.parent / "bin" / version, above / "Scripts" / "python.exe", above / "python.exe"):
+        if python.is_file() and os.access(python, os.X_OK):
+            process.run([python, "-I", "-S", "-m", "compileall", "-q", folder], timeout=60)
+            return

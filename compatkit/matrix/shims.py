@@ -1,0 +1,90 @@
+"""Shims: what each restores, and the imports that set it off.
+
+    [[shim]]
+    id = "example"
+    summary = "What it restores."
+    names.numpy = { bool = "builtins:bool" }           # attributes of a module, or of a "module:Class"
+    modules = { "aiohttp.frozenlist" = "frozenlist" }  # moved modules, with their submodules
+    after = { gym = ".gym:install" }                   # install(shim, module), once gym is imported
+    before = { gym = ".gym:prepare" }                  # prepare(shim, name), just before it is
+    supply = { gym = ".gym:find" }                     # find(shim, name), if it is missing; see runtime/hooks.py
+    data.renamed = { old = "new" }                     # tables of text for the entry points, as shim.data
+
+A reference is `module` or `module:attribute`; a leading dot means a module of `compatkit/runtime/shims/`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from compatkit.core.errors import InputError, did_you_mean
+from compatkit.matrix.catalog import Catalog, by_name
+
+_ID = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+_DOTTED = r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*"
+_MODULE = re.compile(_DOTTED, re.ASCII)
+_REFERENCE = re.compile(rf"\.?{_DOTTED}(:{_DOTTED})?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Shim:
+    id: str
+    summary: str
+    # It weakens safety, so it is never chosen automatically.
+    opt_in: bool = False
+    # Printed when it fires, if results can differ from the old package's.
+    changes_results: str | None = None
+    names: dict[str, dict[str, str]] = field(default_factory=dict)
+    modules: dict[str, str] = field(default_factory=dict)
+    before: dict[str, str] = field(default_factory=dict)
+    after: dict[str, str] = field(default_factory=dict)
+    supply: dict[str, str] = field(default_factory=dict)
+    data: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not _ID.fullmatch(self.id):
+            raise ValueError(f"id: expected lower-case words joined by hyphens, found {self.id!r}.")
+        if not self.triggers:
+            raise ValueError("names: missing; a shim needs names, modules, before, after or supply.")
+        for _, module in self.triggers:
+            if not _MODULE.fullmatch(module):
+                raise ValueError(f"{module!r}: expected a module's name.")
+        for table in (*self.names.values(), self.modules, self.before, self.after, self.supply):
+            for key, reference in table.items():
+                if not _REFERENCE.fullmatch(reference):
+                    raise ValueError(f'{key}: expected a reference such as "numpy:prod", found {reference!r}.')
+
+    @property
+    def triggers(self) -> list[tuple[str, str]]:
+        """Each hook that the shim needs, as its kind and the module's name."""
+        hooked = {
+            "before": [*self.before],
+            "after": [*(owner.partition(":")[0] for owner in self.names), *self.after],
+            "supply": [*self.modules, *self.supply],
+        }
+        return [(kind, module) for kind, modules in hooked.items() for module in dict.fromkeys(modules)]
+
+
+@dataclass(frozen=True)
+class _ShimFile:
+    shim: tuple[Shim, ...] = ()
+
+
+def load_shims(catalog: Catalog) -> dict[str, Shim]:
+    files = catalog.documents("shims/*.toml", _ShimFile)
+    return by_name(((document, shim.id, shim) for document, file in files for shim in file.shim), "shim")
+
+
+def select_shims(catalog: Catalog, names: Iterable[str]) -> list[Shim]:
+    """The named shims, each once, in the order in which the matrices define them and they are applied."""
+    known, wanted = load_shims(catalog), list(names)
+    for name in wanted:
+        if name not in known:
+            raise InputError(
+                "unknown-shim",
+                f"There is no shim named {name!r}. {did_you_mean(name, known)}",
+                "`compatkit shims list` shows them all.",
+            )
+    return [shim for shim in known.values() if shim.id in wanted]

@@ -1,0 +1,100 @@
+"""Import hooks. Nothing here imports a module before the program does, and no failing callback stops an import."""
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from typing import Any, Callable
+
+    Callback = Callable[[Any], Any]
+
+_before = {}  # type: dict[str, list[Callback]]
+_after = {}  # type: dict[str, list[Callback]]
+_suppliers = {}  # type: dict[str, list[Callback]]
+_supplied = {}  # type: dict[str, Callback]
+_searching = set()  # type: set[str]
+_said = set()  # type: set[str]
+
+
+def after_import(name: str, callback: "Callback") -> None:
+    """Call `callback(module)` once, when `name` has been imported; at once if it already has."""
+    module = sys.modules.get(name)
+    if module is None:
+        _register(_after, name, callback)
+    else:
+        guarded("a hook on " + name, callback, module)
+
+
+def before_import(name: str, callback: "Callback") -> None:
+    """Call `callback(name)` once, when `name` has been found and is about to be loaded."""
+    _register(_before, name, callback)
+
+
+def supply(name: str, supplier: "Callback") -> None:
+    """Stand in for the module `name` if nothing else provides it.
+
+    `supplier(full_name)` gives None to decline, or a function of no arguments that returns the module: looking for a
+    module is not yet importing it. The supplier of a package is asked first for each of its submodules too.
+    """
+    _register(_suppliers, name, supplier)
+
+
+def say_once(message: str) -> None:
+    """Not `warnings.warn`: programs silence that, or turn it into an error."""
+    if message not in _said and sys.stderr is not None:
+        _said.add(message)
+        sys.stderr.write("compatkit: " + message + "\n")
+
+
+def guarded(what: str, function: "Callable[..., Any]", *arguments: object) -> "Any":
+    try:
+        return function(*arguments)
+    except Exception as error:
+        say_once("{} failed and was skipped ({}: {})".format(what, type(error).__name__, error))
+        return None
+
+
+def _register(table: "dict[str, list[Callback]]", name: str, callback: "Callback") -> None:
+    table.setdefault(name, []).append(callback)
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
+
+
+def run_before(name: str) -> None:
+    for callback in _before.pop(name, ()):
+        guarded("a hook on " + name, callback, name)
+
+
+def run_after(name: str, module: object) -> None:
+    # Some modules put another object in their place.
+    module = sys.modules.get(name, module)
+    for callback in _after.pop(name, ()):
+        guarded("a hook on " + name, callback, module)
+
+
+class _Finder:
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
+        inherited = _supplied.get(name.rpartition(".")[0]) if _supplied else None
+        if not (inherited or name in _after or name in _before or name in _suppliers) or name in _searching:
+            return None
+        from . import loaders
+
+        _searching.add(name)  # Other hooks search sys.meta_path too, and would come back here.
+        try:
+            # A search of a supplied package's path would load a second copy of a module under the old name.
+            spec = None if inherited else loaders.find_elsewhere(name, path, target, self)
+            # A bare folder of the same name, such as one that holds a project's configs, is not the module.
+            if spec is None or (name in _suppliers and loaders.is_empty_namespace(spec)):
+                for supplier in _suppliers.get(name, []) + ([inherited] if inherited else []):
+                    load = guarded("a hook on " + name, supplier, name)
+                    if load:
+                        _supplied[name] = supplier
+                        spec = loaders.supplied_spec(name, load)
+                        break
+        finally:
+            _searching.discard(name)
+        return loaders.watched(spec) if spec else None
+
+
+_FINDER = _Finder()

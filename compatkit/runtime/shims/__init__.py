@@ -1,0 +1,1 @@
+"""Entry points and replacement code that `matrices/shims/*.toml` refers to."""
