@@ -17,11 +17,6 @@ from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.shims import Shim, select_shims
 
 PACKAGE = "compatkit_runtime"
-_STARTERS = {
-    f"{PACKAGE}.pth": f"import {PACKAGE}; {PACKAGE}.start()\n",
-    # From Python 3.15 this file takes the place of the import line above.
-    f"{PACKAGE}.start": f"{PACKAGE}:start\n",
-}
 
 
 @dataclass(frozen=True)
@@ -66,7 +61,7 @@ def activate(
         if package.exists():
             package.rename(retired)
         draft.rename(package)
-        write_files({site_packages / name: text for name, text in _STARTERS.items()})
+        write_files({site_packages / name: text for name, text in _starters(folders).items()})
     except BaseException:
         if not draft.exists():
             remove_tree(package)
@@ -79,7 +74,7 @@ def activate(
 
 
 def deactivate(site_packages: Path) -> None:
-    for name in _STARTERS:
+    for name in _starters(()):
         (site_packages / name).unlink(missing_ok=True)
     remove_tree(site_packages / PACKAGE)
 
@@ -107,6 +102,16 @@ def runtime_digest(catalog: Catalog, shims: Sequence[str]) -> str:
     for name, content in _payload(select_shims(catalog, shims)).items():
         digest.update(f"{name}\0{len(content)}\0".encode() + content)
     return digest.hexdigest()
+
+
+def _starters(folders: Sequence[str]) -> dict[str, str]:
+    # For tools that read .pth files. Old Pythons decode these by locale, so other paths are left to the runtime.
+    listed = "".join(f"{folder}\n" for folder in folders if folder.isascii())
+    return {
+        f"{PACKAGE}.pth": f"{listed}import {PACKAGE}; {PACKAGE}.start()\n",
+        # From Python 3.15 this file takes the place of the import line above.
+        f"{PACKAGE}.start": f"{PACKAGE}:start\n",
+    }
 
 
 def _payload(shims: Sequence[Shim]) -> dict[str, bytes]:
