@@ -1,0 +1,74 @@
+"""The options that say which versions are meant."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar
+
+import click
+
+from compatkit.matrix.platforms import PLATFORMS
+from compatkit.matrix.request import KEY_PACKAGES, Request, parse_requirement, selector_specifier
+
+Result = TypeVar("Result")
+
+
+def _checked(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+    try:
+        if value is not None:
+            selector_specifier(value)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
+    return value
+
+
+_OPTIONS = [
+    *(
+        click.option(
+            f"--{name}", metavar="VERSION", callback=_checked, help=f"A version, prefix or specifier of {name}."
+        )
+        for name in ("carla", *KEY_PACKAGES, "python")
+    ),
+    click.option("--with", "extra", multiple=True, metavar="REQUIREMENT", help="Any other package; may be repeated."),
+    click.option("--stack", metavar="NAME", help="Start from this stack."),
+    click.option("--as-of", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="Use releases up to this day."),
+    click.option("--platform", type=click.Choice(PLATFORMS), metavar="NAME", help=f"{', '.join(PLATFORMS)}."),
+    click.option("--accelerator", type=click.Choice(["cpu", "cuda"]), help="Which build, where there are both."),
+]
+_POLICY = [
+    click.option("--no-shims", is_flag=True, help="Do not bridge a broken rule with a shim."),
+    click.option("--force", is_flag=True, help="Go ahead although a rule is broken."),
+    click.option("--official-only", is_flag=True, help="Refuse a CARLA client that a third party built."),
+]
+
+
+def selectors(command: Callable[..., Result]) -> Callable[..., Result]:
+    """Add the selectors. The command gets `request: Request` and `platform: Platform | None`."""
+
+    @functools.wraps(command)
+    def with_request(*arguments: Any, **options: Any) -> Result:
+        versions = {name: options.pop(name) for name in KEY_PACKAGES}
+        requires = [f"{name}{selector_specifier(version)}" for name, version in versions.items() if version]
+        as_of: datetime | None = options.pop("as_of")
+        request = Request(
+            requires=tuple(map(parse_requirement, [*requires, *options.pop("extra")])),
+            as_of=as_of.date() if as_of else None,
+            **{name: options.pop(name) for name in ("stack", "python", "carla", "accelerator")},
+            **{name: options.pop(name, False) for name in ("no_shims", "force", "official_only")},
+        )
+        return command(*arguments, request=request, **options)
+
+    return _decorated(with_request, _OPTIONS)
+
+
+def policy(command: Callable[..., Result]) -> Callable[..., Result]:
+    """Add the flags that say what to do about broken rules. Put it above `selectors`, which folds them in."""
+    return _decorated(command, _POLICY)
+
+
+def _decorated(command: Callable[..., Result], options: list[Any]) -> Callable[..., Result]:
+    for option in reversed(options):
+        command = option(command)
+    return command

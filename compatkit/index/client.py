@@ -1,0 +1,172 @@
+"""Lists and downloads the files of a package index, with a cache."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from compatkit.core.errors import CompatkitError
+from compatkit.core.files import file_sha256, text_sha256, write_text
+from compatkit.core.folders import cache_folder
+from compatkit.index.settings import IndexSettings, configured_settings
+
+if TYPE_CHECKING:
+    import requests
+
+FRESH_SECONDS = 6 * 3600
+
+
+@dataclass(frozen=True)
+class File:
+    version: Version
+    filename: str
+    url: str
+    sha256: str | None
+    requires_python: str | None
+    uploaded: date | None
+    size: int | None
+    yanked: str | None  # The reason, which may be empty; None unless yanked.
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.filename.endswith(".whl")
+
+
+def unreachable(detail: str) -> CompatkitError:
+    return CompatkitError(
+        "no-network",
+        f"The package index cannot be reached: {detail}",
+        "Check the network, and the index, proxy and certificate settings of pip or uv; then try again.",
+    )
+
+
+def hash_mismatch(what: str) -> CompatkitError:
+    return CompatkitError(
+        "hash-mismatch",
+        f"The download of {what} does not have the hash that was pinned, so it was not installed.",
+        "Try again, then check your mirror and whether the lock was edited; `compatkit resolve --upgrade` locks anew.",
+    )
+
+
+class Index:
+    def __init__(self, settings: IndexSettings) -> None:
+        self.settings = settings
+        self._files: dict[str, list[File]] = {}
+
+    @classmethod
+    def configured(cls, *, offline: bool = False) -> Index:
+        return cls(configured_settings(offline=offline))
+
+    @cached_property
+    def session(self) -> requests.Session:
+        """Carries the user's logins, proxy, certificates and time-out; retries; also reads `file:` addresses."""
+        from compatkit.index.transport import open_session
+
+        return open_session(self.settings)
+
+    def files(self, name: str) -> list[File]:
+        """The wheels and sdists of a project; none if no index has it."""
+        name = canonicalize_name(name)
+        if name not in self._files:
+            found: dict[str, File] = {}
+            for url in self.settings.urls:
+                for file in self._listing(f"{url.rstrip('/')}/{name}/", name):
+                    found.setdefault(file.filename, file)
+                if found and not self.settings.merge_indexes:
+                    break
+            for place in self.settings.find_links:
+                for file in self._linked(place, name):
+                    found.setdefault(file.filename, file)
+            self._files[name] = list(found.values())
+        return self._files[name]
+
+    def releases(self, name: str) -> dict[Version, list[File]]:
+        """Files by version, oldest first."""
+        grouped: dict[Version, list[File]] = {}
+        for file in self.files(name):
+            grouped.setdefault(file.version, []).append(file)
+        return dict(sorted(grouped.items()))
+
+    def download(self, file: File, target: Path, sha256: str | None = None) -> Path:
+        """Save `file` whole or not at all. It must have the hash `sha256`, by default the one that the index gives."""
+        import requests
+
+        draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+        try:
+            with self.session.get(file.url, stream=True) as response, draft.open("wb") as stream:
+                response.raise_for_status()
+                stream.writelines(response.iter_content(1 << 16))
+            if (expected := sha256 or file.sha256) and file_sha256(draft) != expected:
+                raise hash_mismatch(file.filename)
+            return draft.replace(target)
+        except requests.RequestException as error:
+            raise unreachable(_describe(error, file.url)) from error
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _linked(self, place: str, name: str) -> list[File]:
+        if "://" in place and not place.startswith("file:"):
+            return self._listing(place, name)
+        from compatkit.index.transport import folder_rows
+
+        return _as_files(folder_rows(place, name))
+
+    def _listing(self, url: str, name: str) -> list[File]:
+        if urlsplit(url).scheme not in ("http", "https"):
+            return _as_files(self._fetch(url if "://" in url else Path(url).absolute().as_uri() + "/", name))
+        cached = cache_folder("index") / f"{name}-{text_sha256(url)[:16]}.json"
+        try:
+            if self.settings.offline or time.time() - cached.stat().st_mtime < FRESH_SECONDS:
+                return _as_files(json.loads(cached.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            pass  # Missing or damaged: fetch it again.
+        rows = self._fetch(url, name)
+        if rows:
+            write_text(cached, json.dumps(rows))
+        return _as_files(rows)
+
+    def _fetch(self, url: str, name: str) -> list[list[Any]]:
+        import requests
+
+        from compatkit.index.transport import page_rows
+
+        try:
+            return page_rows(self.session, url, name)
+        except requests.RequestException as error:
+            raise unreachable(_describe(error, url)) from error
+
+
+def _describe(error: requests.RequestException, url: str) -> str:
+    import requests
+
+    host = urlsplit(url).hostname or url
+    if error.response is not None:
+        return f"{host} answered {error.response.status_code} {error.response.reason}."
+    if isinstance(error, requests.exceptions.SSLError):
+        return f"the certificate of {host} is not trusted."
+    if isinstance(error, requests.exceptions.ProxyError):
+        return "the proxy does not answer."
+    return f"no complete answer from {host}."
+
+
+def _as_files(rows: list[list[Any]]) -> list[File]:
+    files, versions = [], {}
+    for version, filename, url, sha256, requires_python, uploaded, size, yanked in rows:
+        try:
+            if version not in versions:
+                versions[version] = Version(version)
+        except InvalidVersion:
+            continue
+        day = date.fromisoformat(uploaded) if uploaded else None
+        files.append(File(versions[version], filename, url, sha256, requires_python, day, size, yanked))
+    return files

@@ -1,0 +1,135 @@
+"""HTTP for the index client. Its libraries are slow to import, so the client loads it on a cache miss only."""
+
+from __future__ import annotations
+
+import io
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import pypi_simple
+import requests
+from packaging.utils import canonicalize_name
+from requests.adapters import BaseAdapter, HTTPAdapter
+from urllib3.util import Retry
+
+from compatkit import __version__
+from compatkit.core.errors import CompatkitError
+from compatkit.index.settings import IndexSettings
+
+
+class _Remote(HTTPAdapter):
+    def __init__(self, settings: IndexSettings) -> None:
+        retry = Retry(total=4, backoff_factor=0.3, status_forcelist=(429, 500, 502, 503, 504), raise_on_status=False)
+        super().__init__(max_retries=retry)
+        self._settings = settings
+        # A file is fetched with the login of the index on the same host.
+        self._logins = {
+            _place(url): login
+            for url in (*settings.urls, *settings.find_links)
+            if any(login := requests.utils.get_auth_from_url(url))
+        }
+
+    def send(self, request: requests.PreparedRequest, *_: Any, **options: Any) -> requests.Response:
+        settings, place = self._settings, _place(request.url or "")
+        if settings.offline:
+            raise CompatkitError(
+                "offline", "This needs the package index, and compatkit is offline.", "Run it once without --offline."
+            )
+        if login := self._logins.get(place):
+            request.prepare_auth(login)
+        if place[1] in settings.trusted_hosts or f"{place[1]}:{place[2]}" in settings.trusted_hosts:
+            options["verify"] = False
+        elif settings.cert:
+            options["verify"] = settings.cert
+        if settings.proxy:
+            options["proxies"] = {"all": settings.proxy}
+        options["cert"] = settings.client_cert
+        options["timeout"] = options.get("timeout") or settings.timeout
+        return super().send(request, **options)
+
+
+class _Local(BaseAdapter):
+    def send(self, request: requests.PreparedRequest, *_: Any, **_options: Any) -> requests.Response:
+        path = _local_path(request.url or "")
+        response = requests.Response()
+        response.request, response.url, response.status_code, response.raw = (
+            request,
+            request.url or "",
+            404,
+            io.BytesIO(),
+        )
+        if path.is_dir():
+            path /= "index.html"
+        if path.is_file():
+            response.status_code, response.raw = 200, path.open("rb")
+            response.headers.update({"content-type": "text/html", "content-length": str(path.stat().st_size)})
+        return response
+
+    def close(self) -> None:
+        """There is no connection to close."""
+
+
+def open_session(settings: IndexSettings) -> requests.Session:
+    session = requests.Session()
+    session.headers["User-Agent"] = f"compatkit/{__version__}"
+    remote = _Remote(settings)
+    for prefix, adapter in (("https://", remote), ("http://", remote), ("file:", _Local())):
+        session.mount(prefix, adapter)
+    return session
+
+
+def page_rows(session: requests.Session, url: str, name: str) -> list[list[Any]]:
+    """A project's page as rows of the fields of `client.File`."""
+    with session.get(_without_login(url), headers={"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}) as response:
+        if response.status_code in (404, 410):
+            return []
+        response.raise_for_status()
+        try:
+            page = pypi_simple.ProjectPage.from_response(response, name)
+        except (ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
+            raise CompatkitError(
+                "bad-index", f"{url} is not a page of a package index.", "Check the index address in your settings."
+            ) from error
+    return [
+        [
+            file.version,
+            file.filename,
+            _without_login(file.url),
+            file.digests.get("sha256"),
+            file.requires_python,
+            file.upload_time.date().isoformat() if file.upload_time else None,
+            file.size,
+            (file.yanked_reason or "") if file.is_yanked else None,
+        ]
+        for file in page.packages
+        if file.package_type in ("wheel", "sdist") and canonicalize_name(file.project or "") == name
+    ]
+
+
+def folder_rows(place: str, name: str) -> list[list[Any]]:
+    """The same rows for a find-links folder."""
+    rows = []
+    for path in sorted((_local_path(place) if place.startswith("file:") else Path(place)).glob("*-*")):
+        try:
+            project, version, kind = pypi_simple.parse_filename(path.name, name)
+        except pypi_simple.UnparsableFilenameError:
+            continue
+        if kind in ("wheel", "sdist") and canonicalize_name(project) == name:
+            rows.append([version, path.name, path.as_uri(), None, None, None, path.stat().st_size, None])
+    return rows
+
+
+def _local_path(url: str) -> Path:
+    return Path(url2pathname(urlsplit(url).path))
+
+
+def _place(url: str) -> tuple[str, str | None, int | None]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port
+
+
+def _without_login(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if "@" in parts.netloc else url

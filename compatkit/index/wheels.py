@@ -1,0 +1,77 @@
+"""Which files can be installed for a Python version and platform."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable
+
+from packaging import tags
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+from compatkit.index.client import File
+from compatkit.matrix.platforms import Platform
+
+# The newest glibc that a locked wheel may need: that of RHEL 8, which many clusters run.
+NEWEST_GLIBC = Version("2.28")
+
+_LEGACY_GLIBC = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
+_PLATFORM_TAGS: dict[Platform, str] = {
+    "linux-x86_64": r"(many)?linux\w*_x86_64",
+    "linux-aarch64": r"(many)?linux\w*_aarch64",
+    "windows-x86_64": r"win_amd64",
+    "macos-arm64": r"macosx_\w+_(arm64|universal2)",
+}
+
+
+def wheel_fits(filename: str, python: str, platform: Platform) -> bool:
+    return _tag_fits("-".join(filename.removesuffix(".whl").split("-")[-3:]), python, platform)
+
+
+def has_wheel(files: Iterable[File], python: str, platform: Platform) -> bool:
+    return any(
+        file.is_wheel and wheel_fits(file.filename, python, platform) and admits_python(file, python) for file in files
+    )
+
+
+def admits_python(file: File, python: str) -> bool:
+    """Whether the newest patch releases of the minor version `python` meet the file's Requires-Python."""
+    return _admits(file.requires_python or "", python)
+
+
+def oldest_glibc(filename: str) -> Version | None:
+    """The glibc that a wheel, or a platform tag, needs; None if it needs none."""
+    needs = [Version(version) for name, version in _LEGACY_GLIBC.items() if f"{name}_" in filename]
+    needs += [Version(f"{major}.{minor}") for major, minor in re.findall(r"manylinux_(\d+)_(\d+)", filename)]
+    return min(needs, default=None)
+
+
+@functools.cache
+def _admits(requires_python: str, python: str) -> bool:
+    try:
+        specifier = SpecifierSet(requires_python)
+    except InvalidSpecifier:
+        return True
+    return f"{python}.99" in specifier or python in specifier
+
+
+@functools.cache
+def _tag_fits(tag: str, python: str, platform: Platform) -> bool:
+    return any(
+        (each.interpreter, each.abi) in _interpreter_tags(python)
+        and (each.platform == "any" or re.fullmatch(_PLATFORM_TAGS[platform], each.platform))
+        and (oldest_glibc(each.platform) or NEWEST_GLIBC) <= NEWEST_GLIBC
+        for each in tags.parse_tag(tag)
+    )
+
+
+@functools.cache
+def _interpreter_tags(python: str) -> frozenset[tuple[str, str]]:
+    version = Version(python).release[:2]
+    name = "cp{}{}".format(*version)
+    supported = [
+        *tags.cpython_tags(version, [name + "m" if version < (3, 8) else name], ["any"]),
+        *tags.compatible_tags(version, name, ["any"]),
+    ]
+    return frozenset((tag.interpreter, tag.abi) for tag in supported)

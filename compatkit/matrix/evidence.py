@@ -1,0 +1,67 @@
+"""How far a lock was seen to get. Only the runner makes these records."""
+
+from __future__ import annotations
+
+import json
+import typing
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from compatkit.core.errors import InputError
+from compatkit.core.files import read_text, write_text
+from compatkit.matrix import schema
+from compatkit.matrix.platforms import Platform
+
+Level = Literal["resolved", "installed", "imported", "stepped", "trained"]
+LEVELS: tuple[Level, ...] = typing.get_args(Level)
+
+Simulator = Literal["none", "stand-in", "real"]
+
+
+def rank(level: Level) -> int:
+    return LEVELS.index(level)
+
+
+@dataclass(frozen=True)
+class Client:
+    """The CARLA client that an environment got. Its source may differ by machine."""
+
+    source: Literal["wheel", "egg", "third-party"]
+    name: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    lock: str
+    # The hash of the example and how it was run.
+    example: str
+    platform: Platform
+    level: Level
+    passed: bool
+    steps: int
+    updates: int
+    simulator: Simulator
+    python: str
+    date: date
+    seconds: float
+    client: Client | None = None
+    error: str | None = None
+
+
+def read_evidence(path: Path) -> Evidence | None:
+    if not path.is_file():
+        return None
+    try:
+        table = dict(json.loads(read_text(path)))
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            "malformed-file", f"{path} is not a JSON object: {error}.", "Delete it and run `compatkit matrix verify`."
+        ) from error
+    return schema.decode_versioned(Evidence, table, path)
+
+
+def write_evidence(path: Path, evidence: Evidence) -> None:
+    write_text(path, json.dumps({"format": schema.FORMAT, **schema.encode(evidence)}, indent=2, default=str) + "\n")

@@ -1,0 +1,90 @@
+"""compatkit.toml: what a project's owner wants. Hand-editable; rewriting keeps comments."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from compatkit.core.errors import InputError
+from compatkit.core.files import read_text
+from compatkit.matrix import schema
+from compatkit.matrix.platforms import Platform
+from compatkit.matrix.request import Request, SmokeSpec
+
+MANIFEST_NAME = "compatkit.toml"
+
+_NEW = f"# What this project needs. After an edit, run `compatkit resolve`.\nformat = {schema.FORMAT}\n"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    # Folders put on the environment's import path, relative to the manifest.
+    paths: tuple[str, ...] = ()
+    # Ids of rules whose findings are not wanted.
+    ignore: tuple[str, ...] = ()
+    request: Request = field(default_factory=Request)
+    smoke: SmokeSpec = field(default_factory=SmokeSpec)
+
+
+def lock_path(project: Path, platform: Platform) -> Path:
+    return project / f"compatkit.{platform}.lock"
+
+
+def find_project(start: Path) -> Path | None:
+    """The nearest folder at or above `start` that has a manifest."""
+    start = start.absolute()
+    return next((folder for folder in (start, *start.parents) if (folder / MANIFEST_NAME).is_file()), None)
+
+
+def require_project(start: Path) -> Path:
+    if project := find_project(start):
+        return project
+    raise InputError(
+        "no-project",
+        f"There is no {MANIFEST_NAME} in {start.absolute()} or above it.",
+        "Make one first, for example with `compatkit resolve --carla 0.9.11`.",
+    )
+
+
+def read_manifest(project: Path) -> Manifest:
+    """The project's manifest; an empty one if it has none."""
+    path = project / MANIFEST_NAME
+    return schema.load(Manifest, path) if path.exists() else Manifest()
+
+
+def render_manifest(project: Path, manifest: Manifest) -> str:
+    """The project's file with only those keys touched whose meaning changes."""
+    import tomlkit
+
+    path = project / MANIFEST_NAME
+    document = tomlkit.parse(read_text(path) if path.exists() else _NEW)
+    _update(document, schema.encode(read_manifest(project)), schema.encode(manifest))
+    return tomlkit.dumps(document)
+
+
+def _update(table: dict[str, object], old: dict[str, object], new: dict[str, object]) -> None:
+    for key in {**old, **new}:
+        before, after, written = old.get(key), new.get(key), table.get(key)
+        if before == after:
+            continue
+        if isinstance(written, dict) and isinstance(after, (dict, type(None))):
+            _update(written, before if isinstance(before, dict) else {}, after or {})
+        elif after is None:
+            del table[key]
+        elif isinstance(written, list) and isinstance(before, list) and isinstance(after, list):
+            _update_list(written, before, after)
+        else:
+            table[key] = after
+
+
+def _update_list(written: list[object], old: list[object], new: list[object]) -> None:
+    """Edit in place, so that the entries that stay keep their comments."""
+    from difflib import SequenceMatcher
+
+    edits = SequenceMatcher(None, [repr(entry) for entry in old], [repr(entry) for entry in new]).get_opcodes()
+    for action, start, end, new_start, new_end in reversed(edits):
+        if action != "equal":
+            for position in reversed(range(start, end)):
+                del written[position]
+            for offset, entry in enumerate(new[new_start:new_end]):
+                written.insert(start + offset, entry)

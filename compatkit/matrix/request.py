@@ -1,0 +1,164 @@
+"""What someone wants from an environment, and how it is to be tried."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from compatkit.core.errors import InputError
+from compatkit.core.files import text_sha256
+from compatkit.matrix import schema
+
+Accelerator = Literal["cpu", "cuda"]
+
+# The packages that have a selector of their own.
+KEY_PACKAGES = ("ray", "numpy", "gym", "gymnasium", "pettingzoo", "aiohttp")
+
+
+def selector_specifier(text: str) -> SpecifierSet:
+    """A selector is a version, a prefix or a specifier: "1.9" means any 1.9 release, "==1.9" only 1.9.0."""
+    text = text.strip()
+    if re.fullmatch(r"v?\d+(\.\d+)*(\.[x*])?", text):
+        text = f"=={text.lstrip('v').rstrip('.x*')}.*"
+    elif text[:1].isdigit():
+        text = f"=={text}"
+    try:
+        if text:
+            return SpecifierSet(text)
+    except InvalidSpecifier:
+        pass
+    raise ValueError(f'{text!r} is not a version, a prefix or a specifier, such as 1.13.0, 1.13 or ">=1.9,<2".')
+
+
+def parse_requirement(text: str) -> Requirement:
+    try:
+        requirement = Requirement(text.strip())
+        _refuse_addresses([requirement])
+    except InvalidRequirement as error:
+        raise InputError(
+            "usage", f"{text!r} is not a requirement.", 'Write it as pip takes it, such as "protobuf<4".'
+        ) from error
+    except ValueError as error:
+        raise InputError("usage", str(error), "Name a release on the index instead.") from error
+    return requirement
+
+
+def name_of(requirement: Requirement) -> str:
+    return canonicalize_name(requirement.name)
+
+
+def combined(requirements: Iterable[Requirement]) -> dict[str, Requirement]:
+    """One requirement per name, asking for all that the given ones ask for."""
+    merged: dict[str, Requirement] = {}
+    for requirement in requirements:
+        total = merged.setdefault(name_of(requirement), Requirement(name_of(requirement)))
+        total.extras |= requirement.extras
+        total.specifier &= requirement.specifier
+    return merged
+
+
+def _refuse_addresses(requirements: Iterable[Requirement]) -> None:
+    for requirement in requirements:
+        if requirement.url:
+            raise ValueError(f"requires: {requirement.name} is given by an address, and a lock holds none.")
+
+
+@dataclass(frozen=True)
+class Request:
+    stack: str | None = None
+    python: str | None = None
+    carla: str | None = None
+    requires: tuple[Requirement, ...] = ()
+    as_of: date | None = None
+    accelerator: Accelerator | None = None
+    shims: tuple[str, ...] = ()
+    no_shims: bool = False
+    force: bool = False
+    official_only: bool = False
+
+    def __post_init__(self) -> None:
+        _refuse_addresses(self.requires)
+        for key, selector in (("python", self.python), ("carla", self.carla)):
+            try:
+                if selector is not None:
+                    selector_specifier(selector)
+            except ValueError as error:
+                raise ValueError(f"{key}: {error}") from error
+
+    @property
+    def selects_versions(self) -> bool:
+        return bool(self.stack or self.python or self.carla or self.requires)
+
+    @property
+    def digest(self) -> str:
+        """Changes when the request does, but not with the order or spelling of its lists."""
+        table = schema.encode(self)
+        spelt = (f"{name_of(r)}{sorted(r.extras)}{r.specifier};{r.marker or ''}" for r in self.requires)
+        table |= {"requires": sorted(spelt), "shims": sorted(self.shims)}
+        return text_sha256(json.dumps(table, sort_keys=True, default=str))[:32]
+
+    def allows_python(self, python: str) -> bool:
+        """Whether some release of `python`, a minor or a full version, meets the selector."""
+        wanted = selector_specifier(self.python) if self.python else SpecifierSet()
+        return not wanted.is_disjoint(SpecifierSet(f"=={python}.*"))
+
+    @property
+    def exact_python(self) -> str | None:
+        """The patch release, where the selector names one."""
+        text = (self.python or "").strip().lstrip("=v ")
+        return str(Version(text)) if re.fullmatch(r"\d+\.\d+\.\d+", text) else None
+
+    def amended(self, changes: Request) -> Request:
+        """This request with whatever `changes` sets; a package named again is replaced."""
+        replaced = {name_of(requirement) for requirement in changes.requires}
+        kept = tuple(requirement for requirement in self.requires if name_of(requirement) not in replaced)
+        values = {each.name: value for each in dataclasses.fields(self) if (value := getattr(changes, each.name))}
+        values |= {"requires": kept + changes.requires, "shims": tuple(dict.fromkeys(self.shims + changes.shims))}
+        return dataclasses.replace(self, **values)
+
+
+@dataclass(frozen=True)
+class Service:
+    """Something that runs beside the command: a program, or a CARLA server."""
+
+    name: str
+    command: tuple[str, ...] = ()
+    carla: bool = False
+    # It is ready when this port takes connections, or its output shows `ready_text`, or (with neither) it exits with 0.
+    port: int | None = None
+    ready_text: str | None = None
+    timeout: float = 120
+
+    def __post_init__(self) -> None:
+        if self.carla == bool(self.command):
+            raise ValueError("command: give either this or `carla = true`.")
+        if (self.carla and self.port is None) or not 0 < (1 if self.port is None else self.port) < 65534:
+            raise ValueError("port: expected a port number.")
+
+
+@dataclass(frozen=True)
+class SmokeSpec:
+    command: tuple[str, ...] = ()
+    example: str | None = None
+    arguments: tuple[str, ...] = ()
+    folder: str = "."
+    env: dict[str, str] = field(default_factory=dict)
+    timeout: float | None = None
+    require: Literal["stepped", "trained"] | None = None
+    service: tuple[Service, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.command and self.example:
+            raise ValueError("example: give either this or `command`.")
+        if self.timeout is not None and not self.timeout > 0:
+            raise ValueError("timeout: expected a number of seconds above 0.")

@@ -1,0 +1,108 @@
+"""Packages from conda-forge, installed into the cache without root."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from compatkit.core import process, progress
+from compatkit.core.errors import CompatkitError, disk_full
+from compatkit.core.files import exclusive, read_text, remove_tree
+from compatkit.core.folders import cache_folder
+from compatkit.index.client import hash_mismatch
+from compatkit.index.settings import IndexSettings
+from compatkit.matrix.lock import CondaPackage
+from compatkit.matrix.platforms import Platform, host_platform
+from compatkit.toolchain.uv import Uv
+
+CHANNEL = "conda-forge"
+
+_SUBDIRS: dict[Platform, str] = {
+    "linux-x86_64": "linux-64",
+    "linux-aarch64": "linux-aarch64",
+    "windows-x86_64": "win-64",
+    "macos-arm64": "osx-arm64",
+}
+_COMPLETE = ".compatkit-complete"
+
+
+def solve(specs: Sequence[str], platform: Platform, settings: IndexSettings) -> tuple[CondaPackage, ...]:
+    """Every package that `specs` need, with build and hash."""
+    records = _ask({"specs": specs, "subdir": _SUBDIRS[platform]}, ", ".join(specs), settings)
+    return tuple(sorted((CondaPackage(**record) for record in records), key=lambda package: package.name))
+
+
+def installed_prefix(name: str) -> Path | None:
+    prefix = cache_folder("conda") / name
+    return prefix if (prefix / _COMPLETE).exists() else None
+
+
+def install(name: str, wanted: Sequence[str | CondaPackage], what: str, settings: IndexSettings) -> Path:
+    """The prefix called `name`, made on first use. It cannot be moved, so a marker tells that it is whole."""
+    prefix = cache_folder("conda") / name
+    with exclusive(prefix):
+        if installed_prefix(name):
+            return prefix
+        progress.report(f"Installing {what} from {CHANNEL}")
+        remove_tree(prefix)
+        task = {
+            "specs": [each if isinstance(each, str) else each.spec for each in wanted],
+            "hashes": {each.name: each.sha256 for each in wanted if isinstance(each, CondaPackage)},
+            "subdir": _SUBDIRS[host_platform()],
+            "prefix": str(prefix),
+        }
+        try:
+            _ask(task, what, settings)
+            (prefix / _COMPLETE).touch()
+        except BaseException:
+            remove_tree(prefix)
+            raise
+    return prefix
+
+
+def _ask(task: dict[str, Any], what: str, settings: IndexSettings) -> list[dict[str, str]]:
+    if settings.offline:
+        raise CompatkitError(
+            "offline", f"{what} must come from {CHANNEL}, and compatkit is offline.", "Run it once without --offline."
+        )
+    variables = Uv(settings).variables() | {
+        "COMPATKIT_CONDA_TASK": json.dumps({**task, "channel": _channel(), "cache": str(cache_folder("rattler"))})
+    }
+    # Its own process: rattler cannot be interrupted from Python, and its memory is freed at once.
+    worker = Path(__file__).with_name("rattler_worker.py")
+    done = process.run([sys.executable, "-E", *["-P"] * (sys.version_info >= (3, 11)), worker], env=variables)
+    if done.ok:
+        return list(json.loads(done.stdout))
+    reason = " ".join(done.stderr.split())[-600:]
+    if "No space left" in reason:
+        raise disk_full()
+    if "hash mismatch" in reason.lower():
+        raise hash_mismatch(what)
+    raise CompatkitError(
+        "conda-failed",
+        f"Could not get {what} from {CHANNEL}: {reason}",
+        "Check the network, or name a mirror of the channel in COMPATKIT_CONDA_CHANNEL.",
+    )
+
+
+def _channel() -> str:
+    """The channel's name, or the address of the user's mirror of it."""
+    if chosen := os.environ.get("COMPATKIT_CONDA_CHANNEL"):
+        return chosen
+    if alias := os.environ.get("CONDA_CHANNEL_ALIAS"):
+        return f"{alias.rstrip('/')}/{CHANNEL}"
+    import yaml
+
+    home = Path.home()
+    for path in filter(os.path.isfile, (os.getenv("CONDARC", ""), home / ".condarc", home / ".conda" / ".condarc")):
+        try:
+            config = yaml.safe_load(read_text(Path(path)))
+            if base := (config.get("custom_channels") or {}).get(CHANNEL) or config.get("channel_alias"):
+                return f"{base.rstrip('/')}/{CHANNEL}"
+        except (yaml.YAMLError, AttributeError):
+            continue  # conda would not have read it either.
+    return CHANNEL
