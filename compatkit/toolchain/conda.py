@@ -98,9 +98,9 @@ def _channel() -> str:
     import yaml
 
     home = Path.home()
-    for path in filter(os.path.isfile, (os.getenv("CONDARC", ""), home / ".condarc", home / ".conda" / ".condarc")):
+    for path in filter(Path.is_file, (Path(os.getenv("CONDARC", "")), home / ".condarc", home / ".conda/.condarc")):
         try:
-            config = yaml.safe_load(read_text(Path(path)))
+            config = yaml.safe_load(read_text(path))
             if base := (config.get("custom_channels") or {}).get(CHANNEL) or config.get("channel_alias"):
                 return f"{base.rstrip('/')}/{CHANNEL}"
         except (yaml.YAMLError, AttributeError):

@@ -22,7 +22,7 @@ _ASSUMED = {
 async def work(task: dict[str, Any]) -> list[dict[str, str]]:
     cache, client = Path(task["cache"]), rattler.Client.default_client()
     assumed = [
-        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), "0")
+        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
         for name, version in _ASSUMED[task["subdir"].split("-")[0]].items()
     ]
     records = await rattler.solve(
