@@ -121,8 +121,9 @@ def _payload(shims: Sequence[Shim]) -> dict[str, bytes]:
 
 
 def _shim_json(shim: Shim) -> bytes:
-    """Only tables and text, unescaped, which makes it a Python literal as well: the runtime relies on that."""
-    tables = {key: getattr(shim, key) for key in ("names", "modules", "before", "after", "supply", "data")}
+    """Only tables, lists and text, unescaped, which makes it a Python literal as well: the runtime relies on that."""
+    kept = ("names", "modules", "keywords", "before", "after", "supply", "rescue", "data")
+    tables = {key: getattr(shim, key) for key in kept}
     return json.dumps({"changes_results": shim.changes_results or "", **tables}, ensure_ascii=False).encode()
 
 

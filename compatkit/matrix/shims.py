@@ -5,9 +5,11 @@
     summary = "What it restores."
     names.numpy = { bool = "builtins:bool" }           # attributes of a module, or of a "module:Class"
     modules = { "aiohttp.frozenlist" = "frozenlist" }  # moved modules, with their submodules
+    keywords."ray:init" = { temp_dir = "_temp_dir" }   # a function's renamed keywords; [] drops one
     after = { gym = ".gym:install" }                   # install(shim, module), once gym is imported
     before = { gym = ".gym:prepare" }                  # prepare(shim, name), just before it is
     supply = { gym = ".gym:find" }                     # find(shim, name), if it is missing; see runtime/hooks.py
+    rescue = { _pb2 = ".protobuf:finish" }             # finish(shim, module), if one with this suffix fails
     data.renamed = { old = "new" }                     # tables of text for the entry points, as shim.data
 
 A reference is `module` or `module:attribute`; a leading dot means a module of `compatkit/runtime/shims/`.
@@ -17,9 +19,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from compatkit.core.errors import InputError, did_you_mean
+from compatkit.matrix.carla import blueprint_renames
 from compatkit.matrix.catalog import Catalog, by_name
 
 _ID = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
@@ -38,20 +42,24 @@ class Shim:
     changes_results: str | None = None
     names: dict[str, dict[str, str]] = field(default_factory=dict)
     modules: dict[str, str] = field(default_factory=dict)
+    keywords: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
     before: dict[str, str] = field(default_factory=dict)
     after: dict[str, str] = field(default_factory=dict)
     supply: dict[str, str] = field(default_factory=dict)
+    rescue: dict[str, str] = field(default_factory=dict)
     data: dict[str, dict[str, str]] = field(default_factory=dict)
+    # A table that other matrices hold, added to `data` under this name.
+    data_from: Literal["blueprint-equivalents"] | None = None
 
     def __post_init__(self) -> None:
         if not _ID.fullmatch(self.id):
             raise ValueError(f"id: expected lower-case words joined by hyphens, found {self.id!r}.")
         if not self.triggers:
-            raise ValueError("names: missing; a shim needs names, modules, before, after or supply.")
+            raise ValueError("names: missing; a shim needs names, modules, keywords or an entry point.")
         for _, module in self.triggers:
             if not _MODULE.fullmatch(module):
                 raise ValueError(f"{module!r}: expected a module's name.")
-        for table in (*self.names.values(), self.modules, self.before, self.after, self.supply):
+        for table in (*self.names.values(), self.modules, self.before, self.after, self.supply, self.rescue):
             for key, reference in table.items():
                 if not _REFERENCE.fullmatch(reference):
                     raise ValueError(f'{key}: expected a reference such as "numpy:prod", found {reference!r}.')
@@ -61,8 +69,9 @@ class Shim:
         """Each hook that the shim needs, as its kind and the module's name."""
         hooked = {
             "before": [*self.before],
-            "after": [*(owner.partition(":")[0] for owner in self.names), *self.after],
+            "after": [*(owner.partition(":")[0] for owner in (*self.names, *self.keywords)), *self.after],
             "supply": [*self.modules, *self.supply],
+            "rescue": [*self.rescue],
         }
         return [(kind, module) for kind, modules in hooked.items() for module in dict.fromkeys(modules)]
 
@@ -87,4 +96,19 @@ def select_shims(catalog: Catalog, names: Iterable[str]) -> list[Shim]:
                 f"There is no shim named {name!r}. {did_you_mean(name, known)}",
                 "`compatkit shims list` shows them all.",
             )
-    return [shim for shim in known.values() if shim.id in wanted]
+    return [_with_borrowed_data(shim, catalog) for shim in known.values() if shim.id in wanted]
+
+
+def _with_borrowed_data(shim: Shim, catalog: Catalog) -> Shim:
+    if shim.data_from is None:
+        return shim
+    return replace(shim, data={**shim.data, shim.data_from: _blueprint_equivalents(catalog)})
+
+
+def _blueprint_equivalents(catalog: Catalog) -> dict[str, str]:
+    """Each renamed id, to all the other ids that the same blueprint has had, one to a line."""
+    families: dict[str, set[str]] = {}
+    for rename in blueprint_renames(catalog):
+        family = families.get(rename.old, {rename.old}) | families.get(rename.new, {rename.new})
+        families |= dict.fromkeys(family, family)
+    return {name: "\n".join(sorted(family - {name})) for name, family in sorted(families.items())}

@@ -43,7 +43,12 @@ def _arm(with_shims: bool) -> None:
             _SHIM_HOOKS[kind](module, _shim_caller(subject, kind, module))
 
 
-_SHIM_HOOKS = {"before": hooks.before_import, "after": hooks.after_import, "supply": hooks.supply}
+_SHIM_HOOKS = {
+    "before": hooks.before_import,
+    "after": hooks.after_import,
+    "supply": hooks.supply,
+    "rescue": hooks.rescue,
+}
 
 
 def _shim_caller(shim_id: str, kind: str, name: str) -> "hooks.Callback":

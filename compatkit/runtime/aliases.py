@@ -12,14 +12,15 @@ _MISSING = object()
 
 
 def restore(shim: Shim, owner: "Any", names: "dict[str, Any]") -> None:
-    """Give a module or class those of `names` that it lacks; the shim fires when one is looked up.
+    """Give a module or class those of `names` that it lacks; the shim fires when one is used.
 
-    A value is a reference for `resolve`, or a function of no arguments that returns the object.
+    A value is a reference for `resolve`, or a function of no arguments that returns the object. A class gets only
+    methods, and there a bare word names another method of the same object.
     """
     if isinstance(owner, type):
         for name, source in names.items():
-            if not hasattr(owner, name):
-                setattr(owner, name, _ClassAlias(shim, owner, name, source))
+            if not hasattr(owner, name) and (not _is_sibling(source) or hasattr(owner, source)):
+                setattr(owner, name, _method(shim, name, source))
     else:
         absent = {name: source for name, source in names.items() if name not in vars(owner)}
         if absent:
@@ -78,22 +79,21 @@ def _fetch(shim: Shim, source: "Any") -> "Any":
     return found[0]
 
 
-class _ClassAlias:
-    def __init__(self, shim: Shim, owner: type, name: str, source: "Any") -> None:
-        self._alias = (shim, owner, name, source)
+def _method(shim: Shim, name: str, source: "Any") -> "Any":
+    """Fires when called, not when looked up: many libraries list a class's members."""
 
-    def __get__(self, instance: object, kind: "type | None" = None) -> "Any":
-        shim, owner, name, source = self._alias
-        if isinstance(source, str) and source.isidentifier():
-            # Another attribute of the same object, which a subclass may have overridden.
-            value = getattr(kind if instance is None else instance, source)
-            shim.fire()
-            return value
-        value = _fetch(shim, source)
-        if value is _MISSING:
-            raise AttributeError("{!r} object has no attribute {!r}".format(owner.__name__, name))
-        setattr(owner, name, value)
-        return value.__get__(instance, kind) if hasattr(value, "__get__") else value
+    def method(self: object, *arguments: object, **options: object) -> "Any":
+        shim.fire()
+        if _is_sibling(source):
+            return getattr(self, source)(*arguments, **options)
+        return (resolve(source) if isinstance(source, str) else source())(self, *arguments, **options)
+
+    method.__name__ = name
+    return method
+
+
+def _is_sibling(source: "Any") -> bool:
+    return isinstance(source, str) and source.isidentifier()
 
 
 class _ModuleAliases:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _before = {}  # type: dict[str, list[Callback]]
 _after = {}  # type: dict[str, list[Callback]]
 _suppliers = {}  # type: dict[str, list[Callback]]
+_rescuers = {}  # type: dict[str, list[Callback]]
 _supplied = {}  # type: dict[str, Callback]
 _searching = set()  # type: set[str]
 _said = set()  # type: set[str]
@@ -38,6 +39,14 @@ def supply(name: str, supplier: "Callback") -> None:
     module is not yet importing it. The supplier of a package is asked first for each of its submodules too.
     """
     _register(_suppliers, name, supplier)
+
+
+def rescue(suffix: str, callback: "Callback") -> None:
+    """When a module whose name ends in `suffix` raises as it is imported, call `callback(module)` as that is handled.
+
+    If the callback returns true it has finished the module, and the import succeeds.
+    """
+    _register(_rescuers, suffix, callback)
 
 
 def say_once(message: str) -> None:
@@ -73,10 +82,16 @@ def run_after(name: str, module: object) -> None:
         guarded("a hook on " + name, callback, module)
 
 
+def run_rescuers(name: str, module: object) -> bool:
+    callbacks = [callback for suffix in _rescuers if name.endswith(suffix) for callback in _rescuers[suffix]]
+    return any(guarded("a hook on " + name, callback, module) for callback in callbacks)
+
+
 class _Finder:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
         inherited = _supplied.get(name.rpartition(".")[0]) if _supplied else None
-        if not (inherited or name in _after or name in _before or name in _suppliers) or name in _searching:
+        hooked = name in _after or name in _before or name in _suppliers or name.endswith(tuple(_rescuers))
+        if not (inherited or hooked) or name in _searching:
             return None
         from . import loaders
 

@@ -73,7 +73,11 @@ class _Watcher(_Proxy):
         self._spec.loader = self._loader
         if getattr(module, "__loader__", None) is self:
             module.__loader__ = self._loader
-        self._loader.exec_module(module)
+        try:
+            self._loader.exec_module(module)
+        except Exception:
+            if not hooks.run_rescuers(self._spec.name, module):
+                raise
         hooks.run_after(self._spec.name, module)
 
 

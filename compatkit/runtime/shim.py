@@ -72,16 +72,23 @@ class Shim:
         if kind == "supply" and name in self._table["modules"]:
             return self.guarded(aliases.moved_module, self, name, self._table["modules"][name], argument)
         if kind == "after":
-            for owner, names in self._table["names"].items():
-                module, _, path = owner.partition(":")
-                if module == name:
-                    self.guarded(aliases.restore_at, self, argument, path, names)
+            for table, apply in (("names", aliases.restore_at), ("keywords", _translate_keywords)):
+                for owner, entries in self._table[table].items():
+                    module, _, path = owner.partition(":")
+                    if module == name:
+                        self.guarded(apply, self, argument, path, entries)
         entry = self._table[kind].get(name)
         return self.guarded(lambda: resolve(entry)(self, argument)) if entry else None
 
 
 def _named(shim_id: str) -> Shim:
     return Shim.named(shim_id)
+
+
+def _translate_keywords(shim: Shim, module: "Any", path: str, renames: "dict[str, list[str]]") -> None:
+    from . import keywords
+
+    keywords.translate(shim, module, path, renames)
 
 
 def _touch(folder: str, name: str) -> None:

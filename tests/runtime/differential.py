@@ -1,0 +1,90 @@
+"""Differential tests: a program fails on the new package, and with the shim prints what it does on the old one."""
+
+import os
+import subprocess
+import textwrap
+from dataclasses import dataclass
+
+from compatkit.environment import activation
+from compatkit.environment.installed import inspect_environment
+
+
+@dataclass(frozen=True)
+class Packages:
+    python: str
+    requirements: tuple
+    as_of: str | None = None
+
+
+def packages(python, requirements="", as_of=None):
+    """`packages("3.8", "numpy==1.24.4 gym==0.26.2")`. Equal values share one environment."""
+    return Packages(python, tuple(requirements.split()), as_of)
+
+
+@dataclass(frozen=True)
+class Run:
+    status: int
+    out: str
+    err: str
+    fired: tuple
+
+
+class Differential:
+    def __init__(self, make_env, catalog, folders):
+        self._make_env = make_env
+        self._catalog = catalog
+        self._folders = folders
+        self._pythons = {}
+
+    def python(self, where, shims=None):
+        """The interpreter for `where`, with exactly `shims` active if they are given."""
+        if where not in self._pythons:
+            # Private, because other tests expect their environments to have no shims.
+            self._pythons[where] = self._make_env(where.python, *where.requirements, as_of=where.as_of, fresh=True)
+        python = self._pythons[where]
+        if shims is not None:
+            site_packages = inspect_environment(python).site_packages
+            if set(activation.active_shims(site_packages)) != set(shims):
+                activation.activate(site_packages, self._catalog, list(shims))
+        return python
+
+    def run(self, where, program, shims=(), *, files=None, env=None, timeout=300):
+        """Run the text `program` in a new folder that holds `files`. With no `shims`, all are off."""
+        folder = self._folders.mktemp("run")
+        for name, text in {"program.py": program, **(files or {})}.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(textwrap.dedent(text), encoding="utf-8")
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+        variables |= {"COMPATKIT_FIRED": str(folder / "fired"), "COMPATKIT_NO_SHIMS": "" if shims else "1"}
+        done = subprocess.run(
+            [self.python(where, shims or None), "program.py"],
+            cwd=folder,
+            env=variables | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=timeout,
+            check=False,
+        )
+        return Run(done.returncode, done.stdout, done.stderr, activation.fired_shims(folder / "fired"))
+
+    def check(self, shim, program, *, new, old, fails_with, also=(), **options):
+        """Prove `shim` on `program`, and give the shimmed run.
+
+        Without `shim`, the run on `new` must fail with the text `fails_with`; `also` names shims that stay on
+        throughout. With it, the output must equal that on `old`, which is None only if the old package cannot run here.
+        """
+        broken = self.run(new, program, also, **options)
+        assert broken.status != 0, f"it runs without {shim}:\n{broken.out}"
+        assert fails_with in broken.err, broken.err
+        shimmed = self.run(new, program, [shim, *also], **options)
+        assert shimmed.status == 0, shimmed.err
+        assert shim in shimmed.fired, shimmed.fired
+        assert "failed and was skipped" not in shimmed.err, shimmed.err
+        assert shimmed.out, "the program prints nothing to compare"
+        if old is not None:
+            original = self.run(old, program, **options)
+            assert original.status == 0, original.err
+            assert shimmed.out == original.out
+        return shimmed
