@@ -1,0 +1,106 @@
+"""Reading any dependency file or pasted package list. Nothing in it is run or fetched."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from compatkit.core.errors import InputError
+from compatkit.core.files import read_text
+from compatkit.matrix.catalog import Catalog
+from compatkit.project.declared import Declared, DependencyFile, Entry, FileKind, PythonHint, Unread
+from compatkit.project.readers.conda import read_environment_yaml
+from compatkit.project.readers.lists import Include, Reading, read_list
+from compatkit.project.readers.setup import read_setup_cfg, read_setup_py
+from compatkit.project.readers.tables import read_json, read_toml
+
+LARGEST_FILE = 20_000_000
+
+_NAMES = re.compile(
+    r"(?:.*(?:requirements?|constraints|freeze)|reqs?\b|pip[-_]|conda[-_]|spec-file).*\.(?:txt|in|lock|pip)"
+    r"|(?:.*(?:environment|conda|requirements).*|env(?:[-_.].*)?)\.ya?ml"
+    r"|pyproject\.toml|setup\.(?:py|cfg)|Pipfile(?:\.lock)?|(?:poetry|uv|pdm)\.lock|pylock(?:\..+)?\.toml",
+    re.I,
+)
+_Reader = Callable[[str, Path, Catalog], Reading]
+_BY_SUFFIX: dict[str, _Reader] = {
+    ".py": read_setup_py,
+    ".cfg": read_setup_cfg,
+    ".toml": read_toml,
+    ".yml": read_environment_yaml,
+    ".yaml": read_environment_yaml,
+}
+# A paste has no name to go by.
+_BY_CONTENT: tuple[tuple[str, _Reader], ...] = (
+    (r"\A\s*(?:\[\s*)?\{\s*\"", read_json),
+    (r"^ *dependencies: *(?:#.*)?\n\s*(?:#.*\n\s*)*- ", read_environment_yaml),
+    (r"^\[(?:options|options\.extras_require)\]", read_setup_cfg),
+    (r"^\[+(?:project|tool\.[\w.-]+|build-system|packages?|dev-packages|source)\]", read_toml),
+    (r"^(?:from|import) (?:setuptools|distutils)\b", read_setup_py),
+)
+
+
+def is_dependency_file(path: Path) -> bool:
+    """Whether its name says so."""
+    in_folder = path.parent.name.lower() == "requirements" and path.suffix in (".txt", ".in")
+    return in_folder or bool(_NAMES.fullmatch(path.name))
+
+
+def read_dependency_file(path: Path, catalog: Catalog) -> DependencyFile:
+    return read_dependency_text(_text_of(path), path, catalog)
+
+
+def read_dependency_text(text: str, path: Path, catalog: Catalog) -> DependencyFile:
+    """`path` names the text in messages, hints at its format, and is what includes are relative to."""
+    kind, entries = _read(text, path, catalog, {os.path.realpath(path)})
+    return DependencyFile(
+        path,
+        kind,
+        tuple(entry for entry in entries if isinstance(entry, Declared)),
+        tuple(entry for entry in entries if isinstance(entry, PythonHint) and entry.specifier),
+        tuple(entry for entry in entries if isinstance(entry, Unread)),
+    )
+
+
+def _read(text: str, path: Path, catalog: Catalog, seen: set[str]) -> tuple[FileKind, list[Entry]]:
+    sniffed = (reader for pattern, reader in _BY_CONTENT if re.search(pattern, text, re.M))
+    reader = _BY_SUFFIX.get(path.suffix.lower()) or next(sniffed, read_list)
+    try:
+        kind, found = reader(text, path, catalog)
+    except RecursionError:
+        raise InputError("malformed-file", f"{path} is nested too deeply to read.", "Give a plainer file.") from None
+    entries: list[Entry] = []
+    for entry in found:
+        if isinstance(entry, Include):
+            entries += _included(entry, catalog, seen)
+        else:
+            entries.append(replace(entry, kind=kind) if isinstance(entry, Declared) else entry)
+    return kind, entries
+
+
+def _included(include: Include, catalog: Catalog, seen: set[str]) -> Iterator[Entry]:
+    address = include.target.removeprefix("file:")
+    target = Path(os.path.normpath(include.path.parent / address.replace("\\", "/")))
+    if "://" in address or not os.path.isfile(target):
+        reason = "it includes an address" if "://" in address else "the file that it includes does not exist"
+        yield Unread(reason, include.path, include.line)
+    elif (identity := os.path.realpath(target)) not in seen:
+        seen.add(identity)
+        for entry in _read(_text_of(target), target, catalog, seen)[1]:
+            if isinstance(entry, Declared):
+                role = entry.role if include.role == "install" else include.role
+                entry = replace(entry, role=role, group=entry.group or include.group)
+            yield entry
+
+
+def _text_of(path: Path) -> str:
+    if os.path.isfile(path) and path.stat().st_size > LARGEST_FILE:
+        raise InputError(
+            "too-large",
+            f"{path} is over {LARGEST_FILE // 1_000_000} MB, too large for a dependency file.",
+            "Give a requirements file, a lock or a package list.",
+        )
+    return read_text(path)

@@ -1,0 +1,44 @@
+"""conda's environment.yml."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from compatkit.core.errors import InputError
+from compatkit.matrix.catalog import Catalog
+from compatkit.project.declared import Entry
+from compatkit.project.readers.entries import conda_entry
+from compatkit.project.readers.lists import Include, Reading, line_entries
+
+_EXPORTED = re.compile(r"^prefix:|=\d[^=\s]*=\w", re.M)
+
+
+def read_environment_yaml(text: str, path: Path, catalog: Catalog) -> Reading:
+    text = textwrap.dedent(re.sub(r"(?m)^ *```.*", "", text.replace("\xa0", " ").expandtabs(4)))
+    try:
+        documents = list(yaml.compose_all(text, yaml.SafeLoader))
+    except (yaml.YAMLError, RecursionError) as error:
+        # The error's own text quotes the line, which may hold credentials.
+        mark = getattr(error, "problem_mark", None)
+        place = f" at line {mark.line + 1}" if mark else ""
+        raise InputError("malformed-file", f"{path} is not valid YAML{place}.", "Correct it there.") from None
+    entries: list[Entry | Include] = []
+    for item in (item for document in documents for item in _items(document, "dependencies")):
+        if isinstance(item, yaml.ScalarNode) and item.value:
+            entries.append(conda_entry(item.value, path, item.start_mark.line + 1, catalog))
+        for line in _items(item, "pip"):
+            if isinstance(line, yaml.ScalarNode):
+                entries += line_entries(" ".join(line.value.split()), path, line.start_mark.line + 1, catalog)
+    return "conda-export" if _EXPORTED.search(text) else "hand-written", entries
+
+
+def _items(node: yaml.Node, key: str) -> Iterator[yaml.Node]:
+    """The list under `key`, if `node` is a mapping that has one."""
+    for name, value in node.value if isinstance(node, yaml.MappingNode) else ():
+        if name.value == key and isinstance(value, yaml.SequenceNode):
+            yield from value.value

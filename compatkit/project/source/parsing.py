@@ -1,0 +1,68 @@
+"""A syntax tree for any Python file, including Python 2 and files with errors."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from typing import Any
+
+from compatkit.project.source.facts import Syntax
+
+# Each keeps the line count and the names used. `print, x` is a tuple.
+_PYTHON2 = (
+    (re.compile(r"(?m)(^[ \t]*|[:;] +)(print|exec)[ \t]+(?=[\w'\"\[{-])"), r"\1\2, "),
+    (re.compile(r"(?m)^([ \t]*except +(?:[\w.]+|\([^)\n]*\))) *, *(\w+) *:"), r"\1 as \2:"),
+    (re.compile(r"(?m)^([ \t]*)raise +([\w.]+) *,"), r"\1\2,"),
+)
+# An ordinary name until Python 3.7.
+_ASYNC = re.compile(r"\basync(?= *[=,)])")
+ASYNC_STAND_IN = "async_as_a_name"
+
+
+def parse_python(text: str) -> tuple[ast.Module, Syntax]:
+    if tree := _parse(text):
+        return tree, "valid"
+    text = _ASYNC.sub(ASYNC_STAND_IN, text).expandtabs(8)
+    if tree := _parse(text):
+        return tree, "valid"
+    for pattern, replacement in _PYTHON2:
+        text = pattern.sub(replacement, text)
+    if tree := _parse(text):
+        return tree, "python2"
+    return ast.Module(_salvage(text), []), "broken"
+
+
+def _parse(text: str) -> ast.Module | None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.parse(text)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+
+
+def _salvage(text: str) -> list[ast.stmt]:
+    """The largest statements that are whole, found by a parser that carries on after an error."""
+    import parso
+
+    statements: list[ast.stmt] = []
+    try:
+        pending: list[Any] = [parso.parse(text)]  # type: ignore[no-untyped-call]
+        while pending:
+            node = pending.pop()
+            line, column = node.start_pos
+            is_statement = node.type.endswith(("_stmt", "def", "decorated"))
+            if is_statement and (tree := _parse(f"if 1:\n {' ' * column}" + _body(node))):
+                statements += ast.increment_lineno(tree, line - 2).body
+            else:
+                pending += reversed(getattr(node, "children", ()))
+    except RecursionError:
+        pass
+    return statements
+
+
+def _body(node: Any) -> str:
+    """A statement's code, indented by one more space so that it can stand under `if 1:`."""
+    code: str = node.get_code(include_prefix=False)
+    return code.replace("\n", "\n ")
