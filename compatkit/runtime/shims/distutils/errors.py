@@ -1,0 +1,9 @@
+"""`distutils.errors`."""
+
+
+class DistutilsError(Exception):
+    pass
+
+
+class DistutilsFileError(DistutilsError):
+    pass
