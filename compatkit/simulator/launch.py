@@ -15,6 +15,7 @@ from compatkit.core.files import write_files
 from compatkit.matrix.carla import find_release, load_releases
 from compatkit.matrix.catalog import Catalog
 from compatkit.simulator.install import STAND_IN_MARKER, CarlaInstall
+from compatkit.simulator.standin.wire import find_layout
 
 
 def server_command(catalog: Catalog, install: CarlaInstall, port: int) -> tuple[list[str], dict[str, str]]:
@@ -70,9 +71,11 @@ def write_stand_in_root(catalog: Catalog, version: Version | str, folder: Path) 
 
 
 def _stand_in(catalog: Catalog, version: Version | str) -> list[str]:
+    release = find_release(catalog, version).version
+    find_layout(catalog, release)  # Refuse now, not in a process whose output nobody reads.
     # It starts among the user's variables and files, which must not decide what it imports.
     specs = (importlib.util.find_spec(name) for name in ("compatkit", "msgpack"))
     folders = list(dict.fromkeys(str(Path(spec.origin).parent.parent) for spec in specs if spec and spec.origin))
     start = f"import sys; sys.path += {folders!r}; import compatkit.simulator.standin.__main__ as it; it.main()"
     extra = [f"--matrices={source.matrices}" for source in catalog.sources[1:]]
-    return [sys.executable, "-I", "-c", start, f"--release={find_release(catalog, version).version}", *extra]
+    return [sys.executable, "-I", "-c", start, f"--release={release}", *extra]

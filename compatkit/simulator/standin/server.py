@@ -1,0 +1,156 @@
+"""The two sockets, one for calls and one for streams, and when frames run."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import socket
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+
+from packaging.version import Version
+
+from compatkit.core.errors import CompatkitError
+from compatkit.matrix.catalog import Catalog
+from compatkit.simulator.standin import encoding, sensors
+from compatkit.simulator.standin.actors import Sensor
+from compatkit.simulator.standin.blueprints import load_library
+from compatkit.simulator.standin.encoding import LOOPBACK, STATE_STREAM
+from compatkit.simulator.standin.rpc import Decoder, Dispatcher, NotRpc
+from compatkit.simulator.standin.wire import find_layout
+from compatkit.simulator.standin.world import World
+
+_FRAME_SECONDS = 0.05
+_SHORTEST_FREE_FRAME, _LONGEST_FREE_FRAME = 0.01, 0.1
+_LISTENER_GRACE = 0.25
+_UNAWAITED_TICK_DELAY = 0.015
+_MOST_UNSENT_BYTES = 64 << 20
+
+
+def serve(
+    catalog: Catalog,
+    version: Version,
+    port: int,
+    stream_port: int | None = None,
+    on_ready: Callable[[], None] | None = None,
+) -> None:
+    """Pose as that release on loopback until interrupted. Streams use the next port unless told otherwise."""
+    layout = find_layout(catalog, version)
+    world = World(version, layout, load_library(catalog, version, layout))
+    # Whoever waits for the server watches the port for calls, so that one opens last.
+    with _listen(port + 1 if stream_port is None else stream_port) as streams, _listen(port) as calls:
+        if on_ready:
+            on_ready()
+        asyncio.run(_Server(world, streams.getsockname()[1]).run(calls, streams))
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except (OSError, OverflowError) as error:
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else "no such port"
+        raise CompatkitError(
+            "port-unavailable",
+            f"The stand-in cannot listen on port {port}: {reason}.",
+            "Choose another port. A server takes two: the one that you give and the next.",
+        ) from error
+
+
+class _Server:
+    def __init__(self, world: World, stream_port: int) -> None:
+        self._world = world
+        self._dispatcher = Dispatcher(world, stream_port)
+        self._describe = partial(encoding.describe, layout=world.layout, stream_port=stream_port)
+        self._listeners: dict[int, list[asyncio.StreamWriter]] = defaultdict(list)
+        self._subscribed = asyncio.Event()
+        self._newest_awaited_actor = 0
+        self._last_frame = time.monotonic()
+
+    async def run(self, calls: socket.socket, streams: socket.socket) -> None:
+        await asyncio.start_server(self._stream, sock=streams)
+        await asyncio.start_server(self._converse, sock=calls)
+        while True:
+            while not self._listeners.get(STATE_STREAM):
+                await self._next_subscription()
+            interval = self._world.settings.fixed_seconds or _FRAME_SECONDS
+            await asyncio.sleep(min(max(interval, _SHORTEST_FREE_FRAME), _FRAME_SECONDS))
+            if not self._world.settings.synchronous:
+                self._frame()
+
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        _send_promptly(writer)
+        decoder = Decoder()
+        with closing(writer), suppress(NotRpc, OSError, asyncio.CancelledError):
+            while data := await reader.read(1 << 16):
+                replies = []
+                calls = list(decoder.feed(data))
+                for call in calls:
+                    replies.append(self._dispatcher.answer(call))
+                    if self._world.cues:
+                        if call is calls[-1] and call.name == "tick_cue" and not self._world.layout.blocking_tick:
+                            # This client starts to wait only after asking, and would miss a frame that came at once.
+                            await asyncio.sleep(_UNAWAITED_TICK_DELAY)
+                        if self._world.settings.synchronous:
+                            await self._await_new_listeners()
+                        while self._world.cues:
+                            self._world.cues -= 1
+                            self._frame()
+                writer.write(b"".join(replies))
+                await writer.drain()
+                await asyncio.sleep(0)  # A client that never pauses must not starve the others.
+
+    async def _stream(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        _send_promptly(writer)
+        with closing(writer), suppress(asyncio.IncompleteReadError, OSError, asyncio.CancelledError):
+            stream = int.from_bytes(await reader.readexactly(4), "little")
+            self._listeners[stream].append(writer)
+            self._subscribed.set()
+            try:
+                if stream == STATE_STREAM:
+                    writer.write(encoding.state_message(self._world))
+                await reader.read(1)  # A client says nothing more.
+            finally:
+                self._listeners[stream].remove(writer)
+                if not self._listeners[stream]:
+                    del self._listeners[stream]
+
+    async def _next_subscription(self, timeout: float | None = None) -> None:
+        self._subscribed.clear()
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(self._subscribed.wait(), timeout)
+
+    async def _await_new_listeners(self) -> None:
+        """`listen` returns before it has connected. The simulator is slow enough to hide that; we must wait."""
+        world, newest = self._world, self._newest_awaited_actor
+        self._newest_awaited_actor = next(reversed(world.actors))
+        if self._newest_awaited_actor <= newest:
+            return
+        new = [one.id for one in world.actors.values() if one.id > newest and encoding.has_stream(one, world.layout)]
+        deadline = time.monotonic() + _LISTENER_GRACE
+        while not all(map(self._listeners.get, new)) and (left := deadline - time.monotonic()) > 0:
+            await self._next_subscription(left)
+
+    def _frame(self) -> None:
+        world, now = self._world, time.monotonic()
+        passed = min(max(now - self._last_frame, 1e-3), _LONGEST_FREE_FRAME)
+        self._last_frame = now
+        world.step(world.settings.fixed_seconds or (_FRAME_SECONDS if world.settings.synchronous else passed))
+        # Readings go first, so that they have arrived when the state releases the client's `tick`.
+        for stream in list(self._listeners):
+            if isinstance(sensor := world.actors.get(stream), Sensor):
+                for body in sensors.readings(world, sensor, self._describe):
+                    self._send(stream, encoding.message(world, sensor.kind, sensor.pose, body))
+        self._send(STATE_STREAM, encoding.state_message(world))
+
+    def _send(self, stream: int, message: bytes) -> None:
+        for writer in self._listeners.get(stream, ()):
+            if not writer.is_closing() and writer.transport.get_write_buffer_size() < _MOST_UNSENT_BYTES:
+                writer.write(message)
+
+
+def _send_promptly(writer: asyncio.StreamWriter) -> None:
+    with suppress(OSError):
+        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
