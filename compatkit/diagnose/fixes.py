@@ -15,6 +15,7 @@ from packaging.version import Version
 
 from compatkit.diagnose.finding import Finding, Fix, Location
 from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.proofs import proven_rules
 from compatkit.matrix.rules import Rule, Severity, Versions
 
 # Who changes the environment: pip, or `compatkit resolve` where there is a compatkit.toml.
@@ -69,11 +70,11 @@ def rule_finding(
         rule=rule.id,
         severity=severity or rule.severity,
         culprits=rule.culprits or _names(rule.conditions),
-        message=" ".join(filter(None, [detail, rule.why, found])),
+        message=" ".join(filter(None, [detail, rule.why, found])).replace("\n ", "\n"),
         fixes=_rule_fixes(rule, installer),
         location=location,
         source=rule.source,
-        proven=None if rule.breaks is None else False,
+        proven=None if rule.breaks is None else rule.id in proven_rules(catalog),
     )
 
 
@@ -99,6 +100,20 @@ def install_command(requirements: Sequence[str], installer: Installer = "pip") -
     if installer == "compatkit":
         return "compatkit resolve " + " ".join(f"--with {quote(requirement)}" for requirement in requirements)
     return "python -m pip install " + " ".join(map(quote, requirements))
+
+
+def upgrade_command(name: str, installer: Installer = "pip") -> str | None:
+    """Go to the newest release, for when the one that is needed is not known."""
+    if name in _NOT_PACKAGES or name == "system":
+        return None
+    return (
+        "compatkit resolve --upgrade" if installer == "compatkit" else f"python -m pip install --upgrade {quote(name)}"
+    )
+
+
+def reinstall_command(name: str, version: Version | None = None) -> str:
+    wanted = quote(f"{name}=={version}" if version else name)
+    return f"python -m pip install --force-reinstall --no-deps --no-cache-dir {wanted}"
 
 
 def quote(word: str) -> str:

@@ -1,0 +1,1 @@
+"""Reading a log, and the ways of telling what caused the failures in it."""

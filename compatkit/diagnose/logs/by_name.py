@@ -1,0 +1,131 @@
+"""Causes told by a missing module, name or argument that no rule knows."""
+
+from __future__ import annotations
+
+import builtins
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from compatkit.diagnose.finding import Finding, Fix, Location
+from compatkit.diagnose.fixes import install_command, quote, reinstall_command
+from compatkit.diagnose.logs.by_rule import known_finding
+from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, caller, is_installed, is_standard, own_code, quoted
+from compatkit.diagnose.logs.events import Event
+from compatkit.diagnose.logs.guesses import either_way, listed
+from compatkit.diagnose.logs.missing import Missing
+from compatkit.matrix.imports import distributions_for
+from compatkit.matrix.rules import Severity
+
+UNKNOWN_NAME = "api-mismatch"
+
+
+def suspect_shadowing(case: Case, event: Event, missing: Missing) -> Suspicion | None:
+    """A file of the user's that has a package's name. It beats every rule, as it makes any name go missing."""
+    top = missing.module.partition(".")[0]
+    if not top or not case.package_of(top):
+        return None
+    paths = [missing.path, *(frame.path for frame in event.frames if missing.module == top and not missing.path)]
+    own = [
+        path for path in paths if f"/{path}".endswith(f"/{top}.py") and not is_installed(path) and not is_standard(path)
+    ]
+    if not own and f"'{top}' is not a package" not in event.text:
+        return None
+    finding = known_finding(case, case.rules["module-shadowed"], event, f"`{top}` is not the installed package.")
+    where = Fix("See which file is imported.", f'python -c "import {top}; print({top}.__file__)"')
+    finding = replace(finding, fixes=(*finding.fixes, where), location=Location(own[0]) if own else None)
+    return Suspicion(event, finding, Certainty.KNOWN)
+
+
+def suspect_missing(case: Case, event: Event, missing: Missing) -> Suspicion | None:
+    frame = caller(event)
+    user = next(iter(case.suspects([case.package_at(frame.path)])), None) if frame else None
+    if missing.kind == "module" and _is_whole_package(case, missing.name):
+        return _not_installed(case, event, missing.name, user if frame and is_installed(frame.path) else None)
+    owners = owners_of(case, event, missing)
+    if owners and owners[0] == user and _is_own_name(event, missing):
+        return _mixed_install(case, event, missing, owners[0])
+    if missing.kind in ("arguments", "results"):
+        return None  # As often a slip as a change of signature.
+    in_library = frame is not None and is_installed(frame.path)
+    if not owners and (not in_library or _is_builtin(missing.owner)):
+        return None
+    suspects = list(dict.fromkeys([*owners, *case.libraries(event)[: 1 if owners else 2]]))
+    return _mismatch(case, event, missing, suspects, user) if suspects else None
+
+
+def owners_of(case: Case, event: Event, missing: Missing) -> list[str]:
+    """The packages that may define what lacks the name."""
+    dotted = missing.module or (missing.owner if "." in missing.owner else "")
+    if dotted and (owner := case.package_of(dotted) or case.package_at(missing.path)):
+        return [owner] if missing.module or owner != "python" else []
+    top = dotted.partition(".")[0]
+    inside = (case.package_at(frame.path) for frame in event.frames if top and f"-packages/{top}/" in frame.path)
+    words = missing.dotted if _is_builtin(missing.owner) else f"{missing.dotted} {event.headline}"
+    return case.suspects(inside) or ([] if _is_builtin(missing.owner) else case.packages_in_words(words))
+
+
+def _is_builtin(class_name: str) -> bool:
+    return class_name in ("NoneType", "function", "Namespace") or isinstance(getattr(builtins, class_name, None), type)
+
+
+def _is_whole_package(case: Case, module: str) -> bool:
+    """`google.protobuf` is a distribution of its own; `gym.spaces` is a part of one."""
+    parent = module.rpartition(".")[0]
+    if not parent:
+        return case.package_of(module) != "python"
+    return distributions_for(case.catalog, module) != distributions_for(case.catalog, parent)
+
+
+def _is_own_name(event: Event, missing: Missing) -> bool:
+    """Whether installed code asks for the name itself, rather than for one that it was handed as a string."""
+    frame = caller(event)
+    if frame is None or not is_installed(frame.path) or not missing.module:
+        return False
+    if frame.code:
+        return bool(re.search(rf"\b{missing.name.rpartition('.')[2]}\b", frame.code))
+    return not re.search(r"load|import|make|spec", frame.function)
+
+
+def _mixed_install(case: Case, event: Event, missing: Missing, package: str) -> Suspicion:
+    detail = f"The code of {package} asks for `{missing.dotted}`, which {package} itself lacks."
+    finding = known_finding(case, case.rules["mixed-install"], event, detail)
+    again = Fix(f"Install {package} afresh.", reinstall_command(package, case.versions.get(package)))
+    return Suspicion(event, replace(finding, culprits=(package,), fixes=(*finding.fixes, again)), Certainty.INFERRED)
+
+
+def _not_installed(case: Case, event: Event, module: str, importer: str | None) -> Suspicion:
+    names = distributions_for(case.catalog, module)
+    culprits = tuple(dict.fromkeys(filter(None, [case.package_of(module), importer])))
+    which = Fix("Check that this is the Python that you installed into.", 'python -c "import sys; print(sys.prefix)"')
+    if names:
+        install = Fix(f"Install {names[0]}.", install_command(names[:1], case.installer))
+        message, fixes = f"`{module}` comes from {names[0]}, which is not installed.", [install, which]
+    else:
+        # The index may hold something unrelated, or hostile, under an import's name.
+        message = f"`{module}` is not on Python's path, and compatkit does not know which package provides it."
+        on_path = Fix("If it is part of the project, run from the project's root or put its folder on PYTHONPATH.")
+        fixes = [on_path, Fix("Otherwise install the package that the project's instructions name for it."), which]
+    if importer:
+        message += f" {importer} imports it."
+    elif names:
+        message += " No version is at fault."
+    severity: Severity = "error" if importer or (names and case.environment is not None) else "info"
+    finding = Finding(
+        "module-not-installed", severity, culprits, quoted(event) + message, tuple(fixes), own_code(event)
+    )
+    return Suspicion(event, finding, Certainty.INFERRED)
+
+
+def _mismatch(case: Case, event: Event, missing: Missing, suspects: Sequence[str], user: str | None) -> Suspicion:
+    expectant = user if user and user != suspects[0] else "the code"
+    others = listed([name for name in suspects if name != expectant], "or")
+    message = (
+        f"No rule knows this error. Most likely {expectant} was written for another release of {others}, "
+        "and the log does not say whether an older or a newer one."
+    )
+    fixes = either_way(case, suspects)
+    if suspects[0] != "python" and case.package_of(missing.owner or missing.name) and "." in missing.dotted:
+        fixes.insert(0, Fix("See which releases have it.", f"compatkit history {quote(missing.dotted)}"))
+    finding = Finding(UNKNOWN_NAME, "warning", tuple(suspects), quoted(event) + message, tuple(fixes), own_code(event))
+    return Suspicion(event, finding, Certainty.INFERRED, is_vague=True)

@@ -1,0 +1,174 @@
+"""Causes that a rule knows: by its symptom, by a name that it says is gone, or by a string such as an id."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from compatkit.diagnose.finding import Finding, Fix
+from compatkit.diagnose.fixes import move_fix, rule_finding, upgrade_command, ways_out
+from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, caller, is_installed, own_code, quoted
+from compatkit.diagnose.logs.events import Event
+from compatkit.diagnose.logs.missing import Missing, matches_use
+from compatkit.matrix.rules import Rule, holds
+
+_MATCHES_PER_SYMPTOM = 50
+_SYMPTOM = 4  # Above every closeness that `matches_use` gives.
+
+
+@dataclass(frozen=True)
+class _Match:
+    rule: Rule
+    event: Event
+    closeness: int
+
+
+def suspect_rules(case: Case, missing: dict[Event, Missing]) -> Iterator[Suspicion]:
+    """For each event, the rule that fits it best."""
+    matches: dict[Event, dict[str, _Match]] = {}
+    for match in (*_by_symptom(case), *_by_use(case, missing), *_by_string(case)):
+        if not _is_ruled_out(case, match.rule):
+            matches.setdefault(match.event, {}).setdefault(match.rule.id, match)
+    for event, found in matches.items():
+        fits = sorted(((_fit(case, match), match) for match in found.values()), key=lambda pair: pair[0], reverse=True)
+        best_fit, best = fits[0]
+        if not _has_context(case, best.rule):
+            yield from _without_context(case, best)
+            continue
+        finding = known_finding(case, best.rule, event)
+        for fit, other in fits[1:]:
+            if fit == best_fit:
+                finding = _with_other_direction(case, finding, best.rule, other.rule)
+        yield Suspicion(event, finding, Certainty.KNOWN, best.rule.fatal)
+
+
+def known_finding(case: Case, rule: Rule, event: Event, detail: str = "") -> Finding:
+    """A rule's finding, fitted to the packages that this log shows."""
+    frame = caller(event)
+    user = case.package_at(frame.path) if frame and is_installed(frame.path) else None
+    finding = rule_finding(
+        rule,
+        case.catalog,
+        versions=case.certain_versions,
+        location=own_code(event),
+        detail=quoted(event) + detail,
+        installer=case.installer,
+    )
+    if rule.kind == "usage" and user and user not in finding.culprits and case.suspects([user]):
+        fix = Fix(
+            f"The call is inside {user}; a newer release may have adapted.", upgrade_command(user, case.installer)
+        )
+        return replace(finding, culprits=(*finding.culprits, user), fixes=(*finding.fixes, fix))
+    return finding
+
+
+def _by_symptom(case: Case) -> Iterator[_Match]:
+    log = case.log
+    for rule in case.rules.values():
+        for symptom in rule.symptom:
+            end = len(log.unwrapped)
+            for _ in range(_MATCHES_PER_SYMPTOM):
+                if (end := log.unwrapped.rfind(symptom, 0, end)) < 0:
+                    break
+                after = log.unwrapped[end + len(symptom) : end + len(symptom) + 1]
+                if not (symptom[-1:].isalnum() and after.isdigit()):
+                    yield _Match(rule, log.event_at(end, unwrapped=True), _SYMPTOM)
+        for pattern in rule.pattern:
+            for found in islice(pattern.finditer(log.text), _MATCHES_PER_SYMPTOM):
+                yield _Match(rule, log.event_at(max(found.end() - 1, 0)), _SYMPTOM)
+
+
+def _by_use(case: Case, missing: dict[Event, Missing]) -> Iterator[_Match]:
+    for event, absent in missing.items():
+        words = set(absent.dotted.replace("(", ".").rstrip(")").split("."))
+        for rule in case.rules.values():
+            likely = (use for use in rule.uses if use.partition(".")[0] in words or absent.name in use)
+            closeness = max((matches_use(absent, use) for use in likely), default=0)
+            # A bare method or keyword name is too common to count without a sign of its package.
+            if closeness > 1 or (closeness and (absent.module or _shows_package(case, rule, event))):
+                yield _Match(rule, event, closeness)
+
+
+def _by_string(case: Case) -> Iterator[_Match]:
+    for event in case.log.failures:
+        if re.search(r"not found|[Dd]eprecated|exist|[Rr]egistered|[Uu]nknown|[Nn]ot ?[Ff]ound", event.text):
+            words = set(re.findall(r"[\w/-]+(?:\.[\w/-]+)*", event.text.partition("valid versions")[0]))
+            yield from (_Match(rule, event, 2) for rule in case.rules.values() if not words.isdisjoint(rule.strings))
+
+
+def _shows_package(case: Case, rule: Rule, event: Event) -> bool:
+    shown = {*case.libraries(event), *case.packages_in_words(f"{event.text} {event.statement}")}
+    return any(_name(condition) in shown for condition in rule.conditions)
+
+
+def _is_ruled_out(case: Case, rule: Rule) -> bool:
+    if rule.platforms and case.platform and case.platform not in rule.platforms:
+        return True
+    for condition in rule.conditions:
+        name = _name(condition)
+        if name in case.certain_versions:
+            if not _may_hold(case, condition):
+                return True
+        elif case.environment is not None and name not in (*case.noise.unlisted, *case.packages_in_frames):
+            return True
+    return False
+
+
+def _may_hold(case: Case, condition: Requirement) -> bool:
+    """A Python known only by its minor version may be any of its patch releases."""
+    name, version = _name(condition), case.certain_versions[_name(condition)]
+    late_patch = name == "python" and len(version.release) == 2 and f"{version}.99" in condition.specifier
+    return late_patch or holds(condition, case.certain_versions)
+
+
+def _has_context(case: Case, rule: Rule) -> bool:
+    return not rule.context or any(pattern.search(case.log.text) for pattern in rule.context)
+
+
+def _fit(case: Case, match: _Match) -> tuple[int, ...]:
+    """What makes one rule likelier than another with the same symptom, weightiest first."""
+    rule, chain = match.rule, case.log.chain_of(match.event)
+    nearby = "\n".join(case.log.lines[chain[0].chain : chain[-1].line + 1 + len(chain[-1].more)])
+    in_frames = {name for event in chain for name in case.libraries(event)}
+    told = [holds(condition, case.versions) for condition in rule.conditions if _name(condition) in case.versions]
+    return (
+        _has_context(case, rule),
+        rule.kind != "setup" or bool(rule.context),
+        all(told),
+        any(pattern.search(nearby) for pattern in rule.context),
+        sum(1 if _name(other) in in_frames or _name(other) in case.versions else -1 for other in rule.when),
+        bool(rule.context),
+        rule.breaks is not None and _name(rule.breaks) in in_frames,
+        match.closeness,
+        len(told),
+    )
+
+
+def _without_context(case: Case, match: _Match) -> Iterator[Suspicion]:
+    """A line pasted alone cannot show the context that a rule asks for, so the rule stays a possibility."""
+    rule, event = match.rule, match.event
+    if rule.breaks and not event.is_warning and (not event.frames or _name(rule.breaks) in case.libraries(event)):
+        finding = known_finding(case, rule, event, "The log does not show enough to be sure; one known cause is this.")
+        yield Suspicion(event, replace(finding, severity="info"), Certainty.GUESSED, is_vague=True)
+
+
+def _with_other_direction(case: Case, finding: Finding, rule: Rule, other: Rule) -> Finding:
+    """Where two rules fit alike, the log cannot tell, so the other's way out is given too."""
+    if other.breaks is None or rule.breaks is None:
+        return finding
+    taken = {(move.name, move.direction) for move in ways_out(rule.breaks)}
+    moves = [move for move in ways_out(other.breaks) if (move.name, move.direction) not in taken]
+    fixes = [
+        move_fix(move, case.installer, because=f" if the cause is {other.id}, which looks the same") for move in moves
+    ]
+    culprits = dict.fromkeys([*finding.culprits, *(move.name for move in moves)])
+    return replace(finding, culprits=tuple(culprits), fixes=(*finding.fixes, *fixes))
+
+
+def _name(requirement: Requirement) -> str:
+    return canonicalize_name(requirement.name)

@@ -1,0 +1,184 @@
+"""A log with all that is known around it, and what a line of inquiry may conclude."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from compatkit.diagnose.finding import Finding, Location
+from compatkit.diagnose.fixes import Installer
+from compatkit.diagnose.logs.events import Event, Log
+from compatkit.diagnose.logs.frames import Frame
+from compatkit.diagnose.logs.hints import python_in_paths, versions_in_text
+from compatkit.diagnose.logs.knowledge import Clues, load_clues, load_noise
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.imports import distributions_for, known_distributions, rule_versions, stand_ins
+from compatkit.matrix.platforms import Platform
+from compatkit.matrix.rules import Versions, load_rules
+
+if TYPE_CHECKING:
+    from compatkit.index.client import Index
+
+_INSTALLED = re.compile(r"(?:(?:site|dist)-packages/(?:[^/]+\.egg(?:-tmp)?/)?|\.egg(?:-tmp)?/)(\w+)(?:/(\w+))?")
+_STANDARD = re.compile(r"^<frozen |/lib(?:64)?/python\d[\d.]*/|/[Ll]ib/(?:\w+/)?\w+\.py$")
+_QUERY = re.compile(r"(://[^\s?]+)\?\S+")
+_LONGEST_QUOTE = 240
+
+
+class Certainty(IntEnum):
+    GUESSED = 0  # Only where the error happened is known.
+    INFERRED = 1  # The kind of error says whose versions disagree.
+    KNOWN = 2  # A rule, or the releases themselves, say so.
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    event: Event
+    finding: Finding
+    certainty: Certainty
+    # False where the program is known to carry on after it.
+    fatal: bool = True
+    # True where it names suspects and no cause, so that anything firmer against them takes its place.
+    is_vague: bool = False
+
+
+@dataclass
+class Case:
+    log: Log
+    catalog: Catalog
+    # The whole environment, where the caller knows it.
+    environment: Versions | None = None
+    platform: Platform | None = None
+    index: Index | None = None
+    installer: Installer = "pip"
+
+    def __post_init__(self) -> None:
+        self.rules = load_rules(self.catalog)
+        self.noise = load_noise(self.catalog)
+
+    @cached_property
+    def clues(self) -> Clues:
+        return load_clues(self.catalog)
+
+    @cached_property
+    def certain_versions(self) -> Versions:
+        """Versions that may rule a cause out."""
+        if self.environment is not None:
+            return rule_versions(self.catalog, self.environment)
+        python = python_in_paths(frame.path for event in self.log.failures for frame in event.frames)
+        return {"python": python} if python else {}
+
+    @cached_property
+    def versions(self) -> Versions:
+        """Also those that the text mentions, which may be what was wanted rather than what ran."""
+        mentioned: dict[str, Version] = versions_in_text(self.log.text, self.packages | {"python"})
+        return {**rule_versions(self.catalog, mentioned), **self.certain_versions}
+
+    @cached_property
+    def packages(self) -> set[str]:
+        return known_distributions(self.catalog) | self._packages_of_rules
+
+    @cached_property
+    def packages_in_frames(self) -> set[str]:
+        paths = {frame.path for event in self.log.failures for frame in event.frames}
+        return set(filter(None, map(self.package_at, paths)))
+
+    @cached_property
+    def _packages_of_rules(self) -> set[str]:
+        return {canonicalize_name(condition.name) for rule in self.rules.values() for condition in rule.conditions}
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, str]:
+        return stand_ins(self.catalog)
+
+    def package_of(self, module: str) -> str | None:
+        """Who provides a module, under the name that rules use; `python` for the standard library."""
+        if names := distributions_for(self.catalog, module):
+            return self._stand_ins.get(names[0], names[0])
+        top = module.partition(".")[0]
+        if top in sys.stdlib_module_names:
+            return "python"
+        if (name := canonicalize_name(top)) in self._packages_of_rules:
+            return name
+        return next((clue.packages[0] for clue in self.clues.word if clue.pattern.fullmatch(top + ".")), None)
+
+    def package_at(self, path: str) -> str | None:
+        """The distribution that a file is from: installed, or a checkout of one that the rules know."""
+        if installed := _INSTALLED.findall(path):
+            top, below = installed[-1]
+            return self.package_of(f"{top}.{below}") or canonicalize_name(top.strip("_") or top)
+        if _STANDARD.search(path):
+            return None
+        for folder in reversed(path.split("/")[:-1]):
+            names = distributions_for(self.catalog, folder) if folder.isidentifier() else ()
+            if names and names[0] in self._packages_of_rules:
+                return names[0]
+        return None
+
+    def libraries(self, event: Event) -> list[str]:
+        """The distributions in an event's frames that may be at fault, innermost first."""
+        return self.suspects(self.package_at(frame.path) for frame in reversed(event.frames))
+
+    def suspects(self, names: Iterable[str | None]) -> list[str]:
+        return [name for name in dict.fromkeys(names) if name and name not in self.noise.bystanders]
+
+    def packages_in_words(self, text: str) -> list[str]:
+        """The packages that a message or a statement points to: by dotted names, then by their vocabulary."""
+        dotted = re.findall(r"(?<![\w./\\-])([A-Za-z]\w{0,40})((?:\.\w{1,40}){1,3})", text)
+        named = [self.package_of(self.clues.aliases.get(top, top) + rest) for top, rest in dotted]
+        worded = [name for clue in self.clues.word if clue.pattern.search(text) for name in self.present(clue.packages)]
+        return self.suspects([*(name for name in named if name in self._packages_of_rules - {"python"}), *worded])
+
+    def present(self, alternatives: Iterable[str]) -> list[str]:
+        """Of packages that could each be meant, those that took part; all of them if none is seen."""
+        names = list(alternatives)
+        seen = [name for name in names if name in self.packages_in_frames]
+        return seen or [name for name in names if name in self.versions] or names
+
+    def is_consequence(self, event: Event) -> bool:
+        return any(pattern.search(event.headline) for pattern in self.noise.consequences)
+
+    def is_survived(self, event: Event) -> bool:
+        places = [event.speaker, *(frame.path for linked in self.log.chain_of(event) for frame in linked.frames)]
+        return event.carries_on or any(side.search(place) for side in self.noise.side_processes for place in places)
+
+
+def is_installed(path: str) -> bool:
+    return bool(_INSTALLED.search(path))
+
+
+def is_standard(path: str) -> bool:
+    return bool(_STANDARD.search(path)) and not is_installed(path)
+
+
+def caller(event: Event) -> Frame | None:
+    """The frame whose statement failed, leaving out those that only passed a look-up on."""
+    for frame in reversed(event.frames):
+        if frame.function.rpartition(".")[2].strip("_") not in ("getattr", "getattribute", "bootstrap", "load"):
+            if not is_standard(frame.path):
+                return frame
+        elif frame.function == "load" and not is_standard(frame.path):
+            return frame
+    return None
+
+
+def own_code(event: Event) -> Location | None:
+    """The innermost place that the user can edit."""
+    for frame in reversed(event.frames):
+        if frame.path.endswith(".py") and not is_installed(frame.path) and not is_standard(frame.path):
+            return Location(frame.path, frame.line)
+    return None
+
+
+def quoted(event: Event) -> str:
+    """The error, as a line to start a message with. An address loses its query, which may hold a token."""
+    text = _QUERY.sub(r"\1", " ".join(event.headline.split()))
+    return (text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...") + "\n" if text else ""

@@ -1,0 +1,265 @@
+"""The exceptions and error messages of a log, each with its frames and its place in a chain."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+
+from compatkit.diagnose.logs.cleaning import Line, clean_lines
+from compatkit.diagnose.logs.frames import Frame, failing_statement, is_listing, parse_frame
+
+_MESSAGE_LINES = 12
+_LONGEST_MESSAGE = 600
+_HEADER = "Traceback (most recent call last)"
+_LINK = re.compile(r"During handling of the above|was the direct cause of|Original Traceback|[Cc]aused by:?$")
+_CARRIES_ON = re.compile(r"Exception (?:in thread|ignored)|Error in (?:atexit|sys\.exitfunc)|--- Logging error")
+_EXCEPTION = re.compile(
+    r"(?<![\w.'\"/-])(?<!except )(?<!raise )(?<!class )"
+    r"(?P<name>(?:\w{1,60}\.){0,9}\w{0,60}(?:Error|Exception|Warning|Interrupt|SystemExit))(?:\([\w.()]{1,80}\))?"
+    r"(?::\s*|\s*$| (?=cannot |No module|module ))"
+)
+_ODD_EXCEPTION = re.compile(r"\s*(?P<name>(?:[a-z_]\w*\.)+(?:[A-Z][a-z]\w+|\w*error|timeout))(?::\s+|:?$)")
+_BARE_EXCEPTION = re.compile(r"\s*(?P<name>(?:[A-Z][a-z0-9]+){2,})(?::\s+|:?$)")
+# People often leave out the exception's name.
+_UNNAMED = re.compile(
+    r"cannot import name|has no attribute|[Nn]o module named|unexpected keyword argument|required positional argument"
+    r"|undefined symbol|cannot open shared object|DLL load failed|Can't get attribute"
+)
+_FAILURE = re.compile(
+    r"\b(?:ERROR|FATAL|CRITICAL|[Ff]atal error)\b|(?:^|[\s:])[Ee]rror:|Segmentation fault|core dumped|^\s*Killed\b"
+)
+_COMPLAINT = re.compile(
+    r"(?i)\b(?:not|no|can'?t|cannot|\w+n't|unable|fail\w*|error|invalid|missing|deprecated|removed|unknown|must|expected)\b"
+)
+_WARNS = re.compile(r"\bW(?:A?RN(?:ING)?|arning)\b|\bwarning:|^W\d{4} |: W \w+/")
+_NEW_RECORD = re.compile(r"\s*(?:\[?(?:INFO|DEBUG|WARN|ERROR)|[IWEF]\d{4} |\(\w+\) \S+[@:]|\$ |[-=_]{5})")
+
+
+@dataclass(eq=False)
+class Event:
+    """An exception, or a line that is not part of one."""
+
+    line: int
+    message: str
+    # The exception's name as printed, with its module if it has one.
+    name: str = ""
+    frames: list[Frame] = field(default_factory=list)
+    # Events that led to one another share the number of the line on which the first began.
+    chain: int = -1
+    speaker: str = ""
+    # A thread, a finaliser or a logging call failed, and the program did not stop for it.
+    carries_on: bool = False
+    is_warning: bool = False
+    more: list[str] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @property
+    def headline(self) -> str:
+        return ": ".join(filter(None, [self.name, self.message or "".join(self.more[:1])]))
+
+    @property
+    def text(self) -> str:
+        """The whole message on one line, as terminals wrap it anywhere."""
+        return " ".join([": ".join(filter(None, [self.name, self.message])), *self.more])
+
+    @property
+    def statement(self) -> str:
+        return self.frames[-1].code if self.frames else ""
+
+
+class Log:
+    def __init__(self, text: str) -> None:
+        self.lines: list[str] = []
+        # What failed, in order. Warnings and ordinary lines become events only when asked for.
+        self.failures: list[Event] = []
+        self._speakers: list[str] = []
+        self._events: dict[int, Event] = {}
+        # Several processes write at once, so each one's lines are followed apart.
+        readers: dict[str, _Reader] = {}
+        for line in clean_lines(text):
+            reader = readers.get(line.speaker) or readers.setdefault(line.speaker, _Reader(self, line.speaker))
+            if not reader.is_source_listing(line):
+                self.lines.append(line.text)
+                self._speakers.append(line.speaker)
+                reader.read(len(self.lines) - 1, line.text)
+        for reader in readers.values():
+            reader.finish()
+        self.failures.sort(key=lambda event: event.line)
+        self.text = "\n".join(self.lines)
+        if not self.failures and _COMPLAINT.search(self.text) and len(self.text) <= _LONGEST_MESSAGE:
+            self._take_as_message()
+
+    @cached_property
+    def unwrapped(self) -> str:
+        """The text on one line, for finding a sentence wherever it was wrapped."""
+        return " ".join(line.strip() for line in self.lines)
+
+    def event_at(self, offset: int, *, unwrapped: bool = False) -> Event:
+        """The event that a place in `text`, or in `unwrapped`, belongs to."""
+        number = min(bisect_right(self._ends[unwrapped], offset), len(self.lines) - 1)
+        if number not in self._events:
+            text = self.lines[number].strip()
+            self._events[number] = Event(
+                number, text, chain=number, speaker=self._speakers[number], is_warning=bool(_WARNS.search(text))
+            )
+        return self._events[number]
+
+    def chain_of(self, event: Event) -> list[Event]:
+        return self._chains.get(event.chain, [event])
+
+    def ordinary_lines(self, start: int, end: int) -> int:
+        """How many lines between two places are neither blank nor part of a failure."""
+        return self._ordinary_before[end] - self._ordinary_before[start]
+
+    def assign(self, numbers: list[int], event: Event) -> None:
+        self._events.update(dict.fromkeys(numbers, event))
+
+    def _take_as_message(self) -> None:
+        """A few lines that complain are an error pasted without its traceback, whatever their form."""
+        first, *more = (number for number, line in enumerate(self.lines) if line.strip())
+        event = Event(first, self.lines[first].strip(), chain=first, more=[self.lines[n].strip() for n in more])
+        event.is_warning = bool(_WARNS.search(event.message))
+        self.assign([first, *more], event)
+        self.failures.append(event)
+
+    @cached_property
+    def _ends(self) -> tuple[list[int], list[int]]:
+        return (
+            list(accumulate(len(line) + 1 for line in self.lines)),
+            list(accumulate(len(line.strip()) + 1 for line in self.lines)),
+        )
+
+    @cached_property
+    def _ordinary_before(self) -> list[int]:
+        return list(accumulate(bool(line) and number not in self._events for number, line in enumerate(self.lines)))
+
+    @cached_property
+    def _chains(self) -> dict[int, list[Event]]:
+        chains: dict[int, list[Event]] = {}
+        for event in self.failures:
+            chains.setdefault(event.chain, []).append(event)
+        return chains
+
+
+class _Reader:
+    """Follows one process's lines."""
+
+    def __init__(self, log: Log, speaker: str) -> None:
+        self._log, self._speaker = log, speaker
+        self._frames: list[Frame] = []
+        self._numbers: list[int] = []  # The lines of the traceback being read.
+        self._idle = 0  # Lines since its last frame.
+        self._statement = ""  # pytest prints the statement before its place.
+        self._last: Event | None = None
+        self._in_message = self._linked = self._carries_on = False
+
+    def is_source_listing(self, line: Line) -> bool:
+        """Notebooks show the lines around a failure, and those may quote errors that did not happen."""
+        return bool(self._frames) and self._frames[-1].is_listed and is_listing(line.text)
+
+    def read(self, number: int, text: str) -> None:
+        if not text.strip():
+            self._in_message = self._in_message and self._last is not None and not self._last.headline.count(":")
+        elif _LINK.search(text):
+            self._linked, self._in_message = True, False
+        elif _CARRIES_ON.search(text):
+            self.finish()
+            self._carries_on, self._in_message = True, False
+        elif _HEADER in text:
+            self._begin(number, text.partition(_HEADER)[0])
+        elif (statement := failing_statement(text)) is not None:
+            self._mark(number, statement)
+        elif frame := parse_frame(text):
+            self._add_frame(number, frame)
+        elif not self._read_exception(number, text):
+            self._read_other(number, text)
+
+    def finish(self) -> None:
+        """Keep a traceback that was cut off before its last line."""
+        if self._frames:
+            self._emit(Event(self._numbers[-1], ""))
+        self._in_message = False
+
+    def _begin(self, number: int, before: str) -> None:
+        if before.rstrip().endswith(":") and self._read_exception(number, before):
+            self._linked = True  # The message of one exception is the traceback of another.
+        self.finish()
+        self._numbers = [number]
+
+    def _mark(self, number: int, statement: str) -> None:
+        if self._frames and self._frames[-1].is_listed:
+            self._frames[-1].code = statement
+        else:
+            self._statement = statement
+        self._numbers.append(number)
+
+    def _add_frame(self, number: int, frame: Frame) -> None:
+        frame.code, self._statement = self._statement, ""
+        self._log.lines[number] = re.sub(r"\\+", "/", self._log.lines[number])
+        if frame.follows_error and self._last:
+            self._last.frames.append(frame)
+            self._log.assign([number], self._last)
+        else:
+            # A remote task's frames follow the exception that wraps them, with no header.
+            self._linked |= self._in_message and not self._numbers
+            self._frames.append(frame)
+            self._numbers.append(number)
+        self._idle, self._in_message = 0, False
+
+    def _read_exception(self, number: int, text: str) -> bool:
+        if text.lstrip().startswith(("raise ", "except ", "assert ", "warn", "print(", '"""', "#")):
+            return False
+        found = _ODD_EXCEPTION.match(text)
+        if not found and ("rror" in text or "xception" in text or "arning" in text or "Interrupt" in text):
+            found = _EXCEPTION.search(text)
+        found = found or (_BARE_EXCEPTION.match(text) if self._frames else None)
+        if found:
+            event = Event(number, text[found.end() :].strip(), found["name"])
+            # Only a warning that was raised starts its line.
+            event.is_warning = event.name.endswith("Warning") and not (
+                self._frames and not text[: found.start()].strip()
+            )
+        elif _UNNAMED.search(text) and not self._in_message:
+            event = Event(number, text.strip())
+        else:
+            return False
+        event.is_warning |= not self._frames and bool(_WARNS.search(text))
+        if event.is_warning:
+            event.chain, event.speaker, self._in_message = number, self._speaker, False
+            self._log.assign([number], event)
+        else:
+            self._emit(event)
+        return True
+
+    def _read_other(self, number: int, text: str) -> None:
+        if self._frames:
+            if self._idle == 0 and not self._frames[-1].code:
+                self._frames[-1].code = text.strip()
+            self._numbers.append(number)
+            self._idle += 1
+            if self._idle > 3 * _MESSAGE_LINES:
+                self.finish()
+        elif _FAILURE.search(text) and not _WARNS.search(text):
+            self._emit(Event(number, text.strip()))
+            self._in_message = False
+        elif self._in_message and self._last and len(self._last.more) < _MESSAGE_LINES and not _NEW_RECORD.match(text):
+            self._last.more.append(text.strip())
+            self._log.assign([number], self._last)
+        else:
+            self._in_message = False
+
+    def _emit(self, event: Event) -> None:
+        earlier = self._last if self._linked else None
+        event.frames, event.speaker = self._frames, self._speaker
+        event.chain = earlier.chain if earlier else min([event.line, *self._numbers])
+        event.carries_on = self._carries_on or bool(earlier and earlier.carries_on)
+        self._log.assign([*self._numbers, event.line], event)
+        self._log.failures.append(event)
+        self._frames, self._numbers, self._last = [], [], event
+        self._in_message, self._linked, self._carries_on = True, False, False

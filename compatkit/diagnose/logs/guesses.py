@@ -1,0 +1,57 @@
+"""What can be said of an error that nothing recognises."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from compatkit.diagnose.finding import Finding, Fix
+from compatkit.diagnose.fixes import Move, move_fix, upgrade_command
+from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, caller, own_code, quoted
+from compatkit.diagnose.logs.events import Event
+
+NO_VERSION = "no-version-cause"
+_MOST_SUSPECTS = 3
+
+
+def guess(case: Case, event: Event) -> Suspicion:
+    """Never more than `info`: most such errors are ordinary bugs."""
+    frame = caller(event)
+    in_frames = case.libraries(event)
+    raiser = case.package_of(event.name) if "." in event.name else None
+    in_words = case.suspects([raiser if raiser != "python" else None])
+    in_words += case.packages_in_words(f"{event.text} {event.statement}")
+    raised_in_library = frame is not None and case.package_at(frame.path) is not None
+    suspects = [*in_frames[:1], *in_words, *in_frames[1:]] if raised_in_library else in_words
+    suspects = list(dict.fromkeys(suspects))[:_MOST_SUSPECTS]
+    if not suspects:
+        message = (
+            "Nothing in this error points to a version. It looks like a fault in the code, its data or its set-up."
+        )
+        fix = Fix(
+            "Read the error at its innermost frame. If the code ran before, audit the environment.", "compatkit check"
+        )
+        finding = Finding(NO_VERSION, "info", (), quoted(event) + message, (fix,), own_code(event))
+    else:
+        message = (
+            "No rule knows this error, and it need not be a version. If the same code ran elsewhere, "
+            f"compare the versions of {listed(suspects, 'and')} first."
+        )
+        fixes = (Fix("Audit the environment.", "compatkit check"), *either_way(case, suspects))
+        finding = Finding("unknown-error", "info", tuple(suspects), quoted(event) + message, fixes, own_code(event))
+    return Suspicion(event, finding, Certainty.GUESSED, is_vague=True)
+
+
+def either_way(case: Case, suspects: Sequence[str]) -> list[Fix]:
+    """Down and up, for when neither the direction nor the boundary is known."""
+    first, fixes = suspects[0], []
+    if version := case.versions.get(first):
+        earlier = Move(first, f"<{version.major}.{version.minor}", "down")
+        fixes.append(move_fix(earlier, case.installer, because=" if the code is the older"))
+    fixes.append(Fix("If the code is old, go down to the versions of its day.", "compatkit revive"))
+    for name in suspects[:2]:
+        fixes.append(Fix(f"If {name} is old, upgrade it.", upgrade_command(name, case.installer)))
+    return fixes
+
+
+def listed(names: Sequence[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

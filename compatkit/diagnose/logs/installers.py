@@ -1,0 +1,185 @@
+"""What pip, uv and conda say when they cannot find, fit together or build something."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+from packaging.utils import canonicalize_name
+
+from compatkit.diagnose.finding import Finding, Fix
+from compatkit.diagnose.fixes import install_command, quote, upgrade_command
+from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, quoted
+from compatkit.diagnose.logs.guesses import listed
+from compatkit.matrix.rules import Severity
+
+BUILD_FAILED = "build-failed"
+
+# Whatever goes from a log into a command passes these first.
+_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,60}[A-Za-z0-9])?"
+_START = r"(?<![\w.-])"
+_CLAUSE = r"(?:[<>]=?|[=!~]=) ?\d[\w.*+]{0,30}(?<!\.)"
+_SPECIFIER = rf"{_CLAUSE}(?:, ?{_CLAUSE}){{0,9}}"
+_WANTED = rf"(?P<name>{_NAME})(?:\[[\w,-]{{1,80}}\])? ?\(?(?P<specifier>{_SPECIFIER})?"
+
+_BUILD = re.compile(
+    rf"(?:Failed (?:building (?:wheel|editable) for|to (?:download and )?build(?! installable))"
+    rf"|Could not build wheels for|error in(?= \S+ setup command)) [`']?(?P<name>{_NAME})"
+    rf"|Running setup\.py install for (?P<legacy>{_NAME}) \.\.\. error"
+    r"|metadata-generation-failed|Getting requirements to build \w+ did not run|egg_info\"? (?:failed|did not run)"
+    r"|Command errored out with exit status"
+)
+_COLLECTED = re.compile(
+    rf"^\s*Collecting (?!git\+|http)({_NAME})|/pip-(?:install|build)-\w+/([A-Za-z][\w.-]*?)(?:_[0-9a-f]{{32}})?/",
+    re.MULTILINE,
+)
+_ANY_REQUIREMENT = re.compile(rf"(?<![\w./-])({_NAME})(?:\[[\w,-]{{1,80}}\])?(?: ?\(?{_CLAUSE}| \d+\.\S* depends on)")
+_MOST_MATCHES = 20
+
+_Reading = Callable[[Case, re.Match[str]], Finding]
+
+
+def suspect_installers(case: Case) -> Iterator[Suspicion]:
+    text = case.log.text
+    for words, pattern, reading in _READINGS:
+        for found in islice(re.finditer(pattern, text), _MOST_MATCHES) if any(word in text for word in words) else ():
+            event, finding = case.log.event_at(found.start()), reading(case, found)
+            finding = replace(finding, message=quoted(event) + finding.message)
+            # pip installs in spite of the conflicts that it lists at the end.
+            yield Suspicion(event, finding, Certainty.INFERRED, fatal=finding.severity == "error")
+    if package := package_being_built(case):
+        *_, last = _BUILD.finditer(text)
+        yield Suspicion(case.log.event_at(last.start()), _build_failed(case, package), Certainty.GUESSED)
+
+
+def package_being_built(case: Case) -> str | None:
+    text = case.log.text
+    failures = list(_BUILD.finditer(text)) if re.search("uild|setup|metadata|egg_info|errored", text) else []
+    named = [found["name"] or found["legacy"] for found in failures if found["name"] or found["legacy"]]
+    if failures and not named:
+        named = [
+            collected or folder for collected, folder in _COLLECTED.findall(text, 0, failures[-1].end() + 200)[-1:]
+        ]
+    return canonicalize_name(named[0]) if named else None
+
+
+def _build_failed(case: Case, package: str) -> Finding:
+    message = (
+        f"{package} had to be built from source, and the build failed. Usually that release has no wheel for this "
+        "Python or platform, or is too old for today's build tools."
+    )
+    fixes = (
+        Fix("Take a release that has a wheel here.", f"python -m pip install --only-binary {package} {package}"),
+        Fix("Let compatkit choose a Python and build tools that suit it.", install_command([package], "compatkit")),
+    )
+    return Finding(BUILD_FAILED, "error", (package, "python"), message, fixes)
+
+
+def _no_release(case: Case, found: re.Match[str]) -> Finding:
+    name = canonicalize_name(found["name"])
+    wanted = name + (found["specifier"] or "").replace(" ", "")
+    offered = re.search(rf"{re.escape(found['name'])}[^\n]{{0,300}}\(from versions: ([\w., +!]*)\)", case.log.text)
+    releases = re.findall(r"\d[\w.+]*", offered[1]) if offered else []
+    message = f"The index has no release of {wanted} for this Python and platform."
+    fixes = [Fix("Let compatkit find a Python that has one.", install_command([wanted], "compatkit"))]
+    if releases:
+        message += f" It offers {releases[0]} to {releases[-1]}." if releases[1:] else f" It offers {releases[0]}."
+        fixes.append(Fix("Or take a release that is offered.", install_command([name], case.installer)))
+    fixes.append(Fix("An old pip does not recognise newer wheels.", upgrade_command("pip")))
+    return Finding("no-matching-release", "error", (name, "python"), message, tuple(fixes))
+
+
+def _other_python(case: Case, found: re.Match[str]) -> Finding:
+    name, wanted = canonicalize_name(found["name"]), found["specifier"].replace(" ", "")
+    fixes = (
+        Fix(f"Use Python {wanted}.", f"compatkit resolve --python {quote(wanted)}"),
+        Fix(f"Or take a release of {name} that was made for this Python."),
+    )
+    return Finding("requires-other-python", "error", ("python", name), f"{name} needs Python {wanted}.", fixes)
+
+
+def _unsupported_wheel(case: Case, found: re.Match[str]) -> Finding:
+    name = canonicalize_name(found["name"])
+    message = (
+        f"This wheel is for {found['tags']}. Either this Python or platform differs, or pip is too old for the tag."
+    )
+    fixes = (
+        Fix("Upgrade pip.", upgrade_command("pip")),
+        Fix("List the tags that this Python accepts, and take a wheel that has one.", "python -m pip debug --verbose"),
+    )
+    return Finding("unsupported-wheel", "error", (name, "python", "pip"), message, fixes)
+
+
+def _unmet(case: Case, found: re.Match[str]) -> Finding:
+    groups = found.groupdict()
+    name, user = canonicalize_name(found["name"]), canonicalize_name(groups.get("user") or "")
+    wanted = name + (found["specifier"] or "").replace(" ", "")
+    fixes = [Fix(f"Install {wanted}.", install_command([wanted], case.installer))]
+    if user:
+        fixes.append(Fix(f"If something else needs this {name}, change {user} or give it an environment of its own."))
+    severity: Severity = "error" if case.log.event_at(found.start()).name else "warning"
+    message = f"{user or 'The code'} needs {wanted}, and that is not what is installed."
+    return Finding("unmet-requirement", severity, tuple(filter(None, [name, user])), message, tuple(fixes))
+
+
+def _conflict(case: Case, found: re.Match[str]) -> Finding:
+    explanation = case.log.text[found.start() :][:3000].partition("To fix this")[0]
+    names = [canonicalize_name(name) for name in _ANY_REQUIREMENT.findall(explanation)]
+    names += re.findall(r"\bpython\b", explanation.lower())
+    # The package that is fought over is named most often.
+    culprits = sorted(dict.fromkeys(names), key=lambda name: -names.count(name))[:4]
+    message = f"No set of releases meets all that is asked of {listed(culprits or ['the packages'], 'and')}."
+    fixes = (
+        Fix("Loosen or drop one of the pins that the installer lists."),
+        Fix("Or look for versions that run the code, whatever it pins.", "compatkit revive"),
+    )
+    return Finding("conflicting-requirements", "error", tuple(culprits), message, fixes)
+
+
+# Each with words that must be in the log, so that most patterns are never compiled.
+_READINGS: list[tuple[tuple[str, ...], str, _Reading]] = [
+    (
+        ("satisfies the req", "No matching dist", "no version of", "has no wheels"),
+        rf"(?:satisfies the requirement|No matching distribution found for|there (?:is|are) no versions? of"
+        rf"|Because(?= \S+ has no wheels)) {_WANTED}",
+        _no_release,
+    ),
+    (
+        ("PackagesNotFound", "PackageNotFound"),
+        rf"(?:current channels|ResolvePackageNotFound):\s+- {_WANTED}",
+        _no_release,
+    ),
+    (
+        ("different Python", "requires Python"),
+        rf"{_START}(?P<name>{_NAME})'? requires (?:a different Python: \S+ not in|Python) "
+        rf"'(?P<specifier>{_SPECIFIER})",
+        _other_python,
+    ),
+    (
+        ("not a supported wheel",),
+        rf"{_START}(?P<name>[A-Za-z]\w{{0,60}}(?<!_))-\d[\w.+]*-(?P<tags>[\w.-]{{1,200}})\.whl "
+        "is not a supported wheel",
+        _unsupported_wheel,
+    ),
+    (
+        ("but you",),
+        rf"{_START}(?P<user>{_NAME}) \d\S* (?:requires|has requirement) {_WANTED}"
+        r"[^\n]{0,200}, but you(?:'ll)? have",
+        _unmet,
+    ),
+    (
+        ("Requirement.parse(",),
+        rf"Requirement\.parse\('{_WANTED}[^\n']{{0,200}}'\)(?:, \{{'(?P<user>{_NAME})')?",
+        _unmet,
+    ),
+    (("distribution was not",), rf"The '{_WANTED}[^\n']{{0,200}}' distribution was not found", _unmet),
+    (("is required for a normal",), rf"{_START}{_WANTED} is required for a normal functioning", _unmet),
+    (
+        ("conflict is caused", "No solution found", "UnsatisfiableError", "solving failed", "Cannot install "),
+        r"The conflict is caused by|No solution found when resolving(?![\s\S]{0,300}(?:no versions? of|has no wheels))"
+        r"|UnsatisfiableError|version solving failed|Cannot install (?=.*conflicting dep)(?![\s\S]*conflict is caused)",
+        _conflict,
+    ),
+]

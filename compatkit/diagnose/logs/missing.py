@@ -1,0 +1,144 @@
+"""What an import, attribute or argument error says was not there."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from compatkit.diagnose.logs.events import Event
+
+_DOTTED = r"[^\W\d]\w{0,100}(?:\.\w{1,100}){0,20}"
+_Q = "['\"`]?"
+_CALLED = rf"(?<![\w.])(?P<owner>{_DOTTED}(?:\.<locals>\.[\w.]{{1,100}})?)\(\)"
+
+Kind = Literal["module", "name", "member", "keyword", "arguments", "results"]
+
+_FORMS: list[tuple[Kind, re.Pattern[str]]] = [
+    ("module", re.compile(rf"[Nn]o module named {_Q}(?P<name>{_DOTTED})")),
+    (
+        "name",
+        re.compile(
+            rf"cannot import name {_Q}(?P<name>\w+){_Q}"
+            rf"(?: from (?:partially initialized module )?{_Q}(?P<owner>{_DOTTED}){_Q})?"
+            r"(?: \(most likely[^)]*\))?(?: \((?P<path>[^)]*)\))?"
+        ),
+    ),
+    (
+        "name",
+        re.compile(
+            rf"[Mm]odule {_Q}(?P<owner>{_DOTTED}){_Q}(?: from '(?P<path>[^']*)')? has no attribute {_Q}(?P<name>\w+)"
+        ),
+    ),
+    ("name", re.compile(rf"Can't get attribute '(?P<name>\w+)' on <module '(?P<owner>{_DOTTED})'")),
+    ("name", re.compile(rf"{_Q}module{_Q} object has no attribute {_Q}(?P<name>\w+)")),
+    (
+        "member",
+        re.compile(rf"(?<![\w.])(?P<owner>{_DOTTED}){_Q} (?:object |instance )?has no attribute {_Q}(?P<name>\w+)"),
+    ),
+    (
+        "keyword",
+        re.compile(rf"{_CALLED} got (?:an unexpected|multiple values for)(?: keyword)? argument {_Q}(?P<name>\w+)"),
+    ),
+    ("keyword", re.compile(rf"unexpected keyword argument {_Q}(?P<name>\w+)")),
+    ("keyword", re.compile(r"'(?P<name>\w+)' is an invalid keyword argument(?: for (?P<owner>\w+)\(\))?")),
+    ("arguments", re.compile(rf"{_CALLED} (?:missing \d+ required|takes .{{1,40}}arguments?)")),
+    ("results", re.compile(r"values to unpack \(expected (?P<name>\d+)")),
+]
+
+
+@dataclass(frozen=True)
+class Missing:
+    """A `module`; a `name` in a module; a class's `member`; a function's `keyword`, `arguments` or `results`."""
+
+    kind: Kind
+    name: str
+    # The module, class or function, as far as the error and its statement tell.
+    owner: str = ""
+    # The file of the module that was found.
+    path: str = ""
+
+    @property
+    def dotted(self) -> str:
+        """As `uses` in a rule and `compatkit history` spell it."""
+        if self.kind in ("keyword", "arguments"):
+            return f"{self.owner}({self.name})"
+        return ".".join(filter(None, [self.owner, self.name]))
+
+    @property
+    def module(self) -> str:
+        return {"module": self.name, "name": self.owner}.get(self.kind, "")
+
+
+def what_is_missing(event: Event, aliases: dict[str, str]) -> Missing | None:
+    for kind, form in _FORMS:
+        if found := form.search(event.text):
+            groups = {key: value or "" for key, value in found.groupdict().items()}
+            name, owner = groups.get("name", ""), groups.get("owner", "")
+            if kind == "module":
+                name = _whole_module(name, event.statement)
+            elif kind == "name" and not owner:
+                owner = _unaliased(_module_in(event.statement, name), aliases)
+            elif kind == "results":
+                owner = "".join(re.findall(r"=.*?(\w+)\(", event.statement)[:1])
+            elif kind in ("keyword", "arguments"):
+                owner = _unaliased(_callee(owner, name, event), aliases)
+            return Missing(kind, name, owner, re.sub(r"\\+", "/", groups.get("path", "")))
+    return None
+
+
+def matches_use(missing: Missing, use: str) -> int:
+    """How closely a rule's `uses` entry names what is missing: 3 exactly, down to 0 not at all."""
+    if missing.kind == "results" or use.endswith("]"):
+        return 2 * (missing.kind == "results" and use.endswith(f"().{missing.owner}[{missing.name}]"))
+    if "()." in use:
+        use = "*." + use.rpartition("().")[2]  # An error does not say which call an object came from.
+    target, _, keyword = use.removesuffix(")").partition("(")
+    wanted, owner = target.split("."), missing.owner.split(".")
+    if missing.kind == "keyword" or keyword:
+        if missing.kind != "keyword" or keyword != missing.name:
+            return 0
+        if owner[-1] in ("", "__init__", "init") and owner[-1] != wanted[-1]:
+            return int(wanted[-1][0].isupper())
+        return 0 if owner[-1] != wanted[-1] else 3 if missing.owner == target else 2
+    found = missing.dotted.split(".")
+    if missing.kind == "arguments" or found == wanted:
+        return 3 if found == wanted else 0
+    if missing.kind == "member":
+        return 0 if wanted[-1] != missing.name else 1 if wanted[0] == "*" else 2 * (wanted[-2:] == found[-2:])
+    if found[: len(wanted)] == wanted:
+        return 2  # Inside a module that went as a whole.
+    if len(found) > 1 and wanted[: len(found)] == found:
+        return 1  # The module around the name is gone too.
+    # Packages export one module under several paths: `a._api.v2.train` is `a.train`.
+    public = [part for part in found if not re.fullmatch(r"_\w*|api|v\d", part)]
+    return int(wanted[0] != "*" and (public == wanted or (len(wanted) > 2 and public[-2:] == wanted[-2:])))
+
+
+def _whole_module(name: str, statement: str) -> str:
+    """Python 2 names only the part of the path that it did not find."""
+    imported = re.match(rf"(?:from|import) +({_DOTTED})", statement)
+    return imported[1] if imported and imported[1].endswith("." + name) else name
+
+
+def _module_in(statement: str, name: str) -> str:
+    found = re.match(rf"from +({_DOTTED}) +import", statement) or re.search(
+        rf"(?<![\w.])({_DOTTED})\.{name}\b", statement
+    )
+    return found[1] if found else ""
+
+
+def _callee(reported: str, keyword: str, event: Event) -> str:
+    """The function as the statement calls it, where that is the one that the error means."""
+    function = reported.removesuffix(".__init__")
+    calls = re.findall(rf"(?<![\w.])({_DOTTED})\(", event.statement)
+    if function in ("__init__", "init", "__new__"):
+        calls = [call for call in calls if call.rpartition(".")[2][0].isupper() or call.endswith("." + function)]
+        return calls[0] if calls and (keyword in event.statement or "**" in event.statement) else function
+    same = [call for call in calls if call.rpartition(".")[2] == function.rpartition(".")[2]]
+    return same[0] if same and "." not in function else function
+
+
+def _unaliased(dotted: str, aliases: dict[str, str]) -> str:
+    top, dot, rest = dotted.partition(".")
+    return aliases.get(top, top) + dot + rest

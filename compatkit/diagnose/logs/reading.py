@@ -1,0 +1,160 @@
+"""A log of any size as a text of bounded size, in one pass."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+from typing import IO
+
+from compatkit.core.errors import InputError, redact
+
+MAX_LOG_SIZE = 2 << 30
+MAX_LINE = 2000
+
+_BLOCK = 1 << 18
+_PART = 1 << 17  # How much is kept of the start, of the end, and of the early and the late failures between them.
+_OVERLAP = 200
+_BEFORE, _AFTER = 60, 12
+_REMEMBERED_SHAPES = 200_000
+_FAILURE_WORDS = ("rror", "ERROR", "xception", "Traceback", "ailed", "atal", "FATAL", "fault", "Killed")
+_WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
+_NOT_IN_TEXT = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+
+
+def read_log(log: str | IO[bytes] | IO[str], symptoms: Collection[str] = ()) -> str:
+    """A short log whole. Of a long one, the start, the end, and the lines around each new kind of failure."""
+    blocks = _whole_lines(_decoded(log))
+    head = _take(blocks, 4 * _PART)
+    if sum(map(len, head)) < 4 * _PART:
+        return "".join(head)
+    excerpts = _Excerpts(symptoms)
+    end = ""
+    for block in chain(head, blocks):
+        excerpts.add(block)
+        end = (end + block)[-_PART:]
+    start = "".join(head)[:_PART]
+    return "\n\n".join([start.rpartition("\n")[0], *excerpts.kept(), end.partition("\n")[2]])
+
+
+def _take(blocks: Iterator[str], size: int) -> list[str]:
+    taken = []
+    for block in blocks:
+        taken.append(block)
+        if (size := size - len(block)) <= 0:
+            break
+    return taken
+
+
+def _decoded(log: str | IO[bytes] | IO[str]) -> Iterator[str]:
+    if isinstance(log, str):
+        yield from (log[start : start + _BLOCK] for start in range(0, len(log), _BLOCK))
+        return
+    size, decoder = 0, None
+    while block := log.read(_BLOCK):
+        if (size := size + len(block)) > MAX_LOG_SIZE:
+            raise InputError(
+                "log-too-large",
+                f"The log is larger than {MAX_LOG_SIZE >> 20} MiB.",
+                "Give its end: `tail -c 100000000 FILE | compatkit explain`.",
+            )
+        if isinstance(block, str):
+            yield block
+        else:
+            # Programs that write to one log do not agree on an encoding, so a stray byte is not an error.
+            decoder = decoder or codecs.getincrementaldecoder(_encoding(block))("replace")
+            yield decoder.decode(block)
+
+
+def _encoding(start: bytes) -> str:
+    """What decides a cause is ASCII, which survives being read as UTF-8 from any code page."""
+    encoding = "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+    text = start.decode(encoding, "replace")
+    if text and len(_NOT_IN_TEXT.findall(text)) * 50 >= len(text.replace("\0", "")):
+        raise InputError(
+            "not-text", "The log is not text.", "Give what the program printed; unpack a compressed log first."
+        )
+    return encoding
+
+
+def _whole_lines(blocks: Iterable[str]) -> Iterator[str]:
+    """Blocks that end with a line, have no overlong line and hold no credentials."""
+    rest = ""
+    for block in blocks:
+        text = (rest + block).replace("\0", "")
+        held_back = "\r" if text.endswith("\r") else ""
+        text = text.removesuffix("\r").replace("\r\n", "\n").replace("\r", "\n")
+        lines = (redact(text) if "://" in text else text).split("\n")
+        if max(map(len, lines)) > MAX_LINE:
+            lines = [piece for line in lines for piece in _pieces(line)]
+        rest = lines.pop() + held_back
+        yield "\n".join([*lines, ""])
+    yield rest.removesuffix("\r")
+
+
+def _pieces(line: str) -> Iterator[str]:
+    """Pieces overlap, so that a message is whole in one of them."""
+    start = 0
+    while len(line) - start > MAX_LINE:
+        yield line[start : start + MAX_LINE]
+        start += MAX_LINE - _OVERLAP
+    yield line[start:]
+
+
+class _Excerpts:
+    """The surroundings of each line that speaks of failure and is unlike every line before it."""
+
+    def __init__(self, symptoms: Collection[str]) -> None:
+        self._unseen_symptoms = set(symptoms)
+        self._shapes: set[int] = set()
+        self._earlier: list[str] = []
+        self._owed = 0
+        self._early: list[str] = []
+        self._late: deque[str] = deque()
+        self._early_size = self._late_size = 0
+
+    def add(self, block: str) -> None:
+        lines = self._earlier + block.split("\n")[:-1]
+        first = len(self._earlier)
+        marked, with_symptom = self._marked(block, lines, first)
+        spans = [[first, first + self._owed]] if self._owed else []
+        for number in marked:
+            if spans and number - _BEFORE <= spans[-1][1] and spans[-1][1] - spans[-1][0] < 2 * _BEFORE:
+                spans[-1][1] = number + _AFTER
+            else:
+                spans.append([max(number - _BEFORE, spans[-1][1] if spans else 0), number + _AFTER])
+        for start, end in spans:
+            self._keep("\n".join(lines[start:end]), any(start <= number < end for number in with_symptom))
+        self._owed = max(spans[-1][1] - len(lines), 0) if spans else 0
+        self._earlier = lines[-_BEFORE:]
+
+    def kept(self) -> list[str]:
+        return ["\n".join(self._early), "\n".join(self._late)]
+
+    def _marked(self, block: str, lines: list[str], first: int) -> tuple[list[int], set[int]]:
+        # Training logs repeat a few lines with other numbers, so most blocks hold nothing new.
+        shapes = list(map(hash, block.translate(_WITHOUT_DIGITS).split("\n")[:-1]))
+        places = dict(zip(reversed(shapes), range(len(lines) - 1, first - 1, -1), strict=True))
+        new = sorted(places[shape] for shape in places.keys() - self._shapes)
+        if len(self._shapes) > _REMEMBERED_SHAPES:
+            self._shapes.clear()
+        self._shapes.update(places)
+        text = "\n".join(lines[number] for number in new)
+        symptoms = {symptom for symptom in self._unseen_symptoms if symptom in text}
+        self._unseen_symptoms -= symptoms
+        with_symptom = {number for symptom in symptoms for number in new if symptom in lines[number]}
+        failures = {number for word in _FAILURE_WORDS if word in text for number in new if word in lines[number]}
+        return sorted(with_symptom | failures), with_symptom
+
+    def _keep(self, excerpt: str, has_symptom: bool) -> None:
+        # A flood of other errors must not push out a known one.
+        if self._early_size < (4 * _PART if has_symptom else _PART):
+            self._early.append(excerpt)
+            self._early_size += len(excerpt)
+            return
+        self._late.append(excerpt)
+        self._late_size += len(excerpt)
+        while self._late_size > _PART and len(self._late) > 1:
+            self._late_size -= len(self._late.popleft())
