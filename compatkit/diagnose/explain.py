@@ -50,9 +50,14 @@ def explain_log(
         raise InputError(
             "empty-log", "The log is empty.", "Errors go to standard error: `python train.py 2>&1 | compatkit explain`."
         )
-    case = Case(Log(text), catalog, versions, platform, index, installer)
+    case = Case(Log(text), catalog, versions, platform, installer)
     ranked = rank(case, _with_package_being_built(case, list(_suspicions(case))))
-    return [suspicion.finding for suspicion in ranked]
+    findings = [suspicion.finding for suspicion in ranked]
+    if index and ranked and ranked[0].is_vague and (missing := what_is_missing(ranked[0].event, case.clues.aliases)):
+        from compatkit.diagnose.logs.by_history import with_history
+
+        findings[0] = with_history(case, index, ranked[0], missing)
+    return findings
 
 
 def _suspicions(case: Case) -> Iterator[Suspicion]:

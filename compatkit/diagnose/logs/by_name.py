@@ -17,8 +17,6 @@ from compatkit.diagnose.logs.missing import Missing
 from compatkit.matrix.imports import distributions_for
 from compatkit.matrix.rules import Severity
 
-UNKNOWN_NAME = "api-mismatch"
-
 
 def suspect_shadowing(case: Case, event: Event, missing: Missing) -> Suspicion | None:
     """A file of the user's that has a package's name. It beats every rule, as it makes any name go missing."""
@@ -127,5 +125,7 @@ def _mismatch(case: Case, event: Event, missing: Missing, suspects: Sequence[str
     fixes = either_way(case, suspects)
     if suspects[0] != "python" and case.package_of(missing.owner or missing.name) and "." in missing.dotted:
         fixes.insert(0, Fix("See which releases have it.", f"compatkit history {quote(missing.dotted)}"))
-    finding = Finding(UNKNOWN_NAME, "warning", tuple(suspects), quoted(event) + message, tuple(fixes), own_code(event))
+    finding = Finding(
+        "api-mismatch", "warning", tuple(suspects), quoted(event) + message, tuple(fixes), own_code(event)
+    )
     return Suspicion(event, finding, Certainty.INFERRED, is_vague=True)

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -23,9 +22,6 @@ from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import distributions_for, known_distributions, rule_versions, stand_ins
 from compatkit.matrix.platforms import Platform
 from compatkit.matrix.rules import Versions, load_rules
-
-if TYPE_CHECKING:
-    from compatkit.index.client import Index
 
 _INSTALLED = re.compile(r"(?:(?:site|dist)-packages/(?:[^/]+\.egg(?:-tmp)?/)?|\.egg(?:-tmp)?/)(\w+)(?:/(\w+))?")
 _STANDARD = re.compile(r"^<frozen |/lib(?:64)?/python\d[\d.]*/|/[Ll]ib/(?:\w+/)?\w+\.py$")
@@ -57,7 +53,6 @@ class Case:
     # The whole environment, where the caller knows it.
     environment: Versions | None = None
     platform: Platform | None = None
-    index: Index | None = None
     installer: Installer = "pip"
 
     def __post_init__(self) -> None:

@@ -9,7 +9,6 @@ from compatkit.diagnose.fixes import Move, move_fix, upgrade_command
 from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, caller, own_code, quoted
 from compatkit.diagnose.logs.events import Event
 
-NO_VERSION = "no-version-cause"
 _MOST_SUSPECTS = 3
 
 
@@ -30,7 +29,7 @@ def guess(case: Case, event: Event) -> Suspicion:
         fix = Fix(
             "Read the error at its innermost frame. If the code ran before, audit the environment.", "compatkit check"
         )
-        finding = Finding(NO_VERSION, "info", (), quoted(event) + message, (fix,), own_code(event))
+        finding = Finding("no-version-cause", "info", (), quoted(event) + message, (fix,), own_code(event))
     else:
         message = (
             "No rule knows this error, and it need not be a version. If the same code ran elsewhere, "

@@ -15,8 +15,6 @@ from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, quoted
 from compatkit.diagnose.logs.guesses import listed
 from compatkit.matrix.rules import Severity
 
-BUILD_FAILED = "build-failed"
-
 # Whatever goes from a log into a command passes these first.
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,60}[A-Za-z0-9])?"
 _START = r"(?<![\w.-])"
@@ -74,7 +72,7 @@ def _build_failed(case: Case, package: str) -> Finding:
         Fix("Take a release that has a wheel here.", f"python -m pip install --only-binary {package} {package}"),
         Fix("Let compatkit choose a Python and build tools that suit it.", install_command([package], "compatkit")),
     )
-    return Finding(BUILD_FAILED, "error", (package, "python"), message, fixes)
+    return Finding("build-failed", "error", (package, "python"), message, fixes)
 
 
 def _no_release(case: Case, found: re.Match[str]) -> Finding:

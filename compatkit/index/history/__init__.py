@@ -1,0 +1,1 @@
+"""The releases in which a name exists, read from their files and never by running them."""
