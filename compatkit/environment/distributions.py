@@ -27,6 +27,10 @@ class Distribution:
     requires: tuple[str, ...] = ()
     requires_python: str | None = None
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.version}" if self.version else self.name
+
     def read(self, name: str) -> str:
         """One of the metadata's files, such as RECORD. Empty if it is not there."""
         return _read(self.metadata / name)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.platforms import Platform
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,10 @@ class _ImportFile:
     same_name: tuple[str, ...] = ()
     imports: dict[str, tuple[str, ...]] = field(default_factory=dict)
     stand_ins: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # Stand-ins that another build installs as its own dependency, and so are no rivals to it.
+    wrapped: tuple[str, ...] = ()
     conda: dict[str, str] = field(default_factory=dict)
+    only_on: dict[str, Platform] = field(default_factory=dict)
 
 
 def _files(catalog: Catalog) -> list[_ImportFile]:
@@ -46,6 +50,22 @@ def stand_ins(catalog: Catalog) -> dict[str, str]:
         for name, others in file.stand_ins.items()
         for other in others
     }
+
+
+def rival_builds(catalog: Catalog) -> list[list[str]]:
+    """Groups of distributions that write the same files, so that only one of each should be installed."""
+    wrapped = {name for file in _files(catalog) for name in file.wrapped}
+    groups: dict[str, list[str]] = {}
+    for other, name in stand_ins(catalog).items():
+        if other not in wrapped:
+            groups.setdefault(name, [name]).append(other)
+    return list(groups.values())
+
+
+def platform_of(catalog: Catalog, names: Iterable[str]) -> Platform | None:
+    """The platform that one of these packages, of the index or of conda, exists for alone."""
+    only_on = {name: platform for file in reversed(_files(catalog)) for name, platform in file.only_on.items()}
+    return next(filter(None, (only_on.get(canonicalize_name(name)) for name in names)), None)
 
 
 def rule_versions(catalog: Catalog, packages: Mapping[str, Version]) -> dict[str, Version]:

@@ -19,6 +19,8 @@ from compatkit.project.readers.tables import read_json, read_toml
 
 LARGEST_FILE = 20_000_000
 
+_WHAT_TO_GIVE = "Give a requirements file, a lock, or the output of `pip list` or `conda list`. `explain` reads logs."
+_CONDA_LIST = r"^ *dependencies: *(?:\[|(?:#.*)?\n(?: *(?:#.*)?\n)* *- )"
 _NAMES = re.compile(
     r"(?:.*(?:requirements?|constraints|freeze)|reqs?\b|pip[-_]|conda[-_]|spec-file).*\.(?:txt|in|lock|pip)"
     r"|(?:.*(?:environment|conda|requirements).*|env(?:[-_.].*)?)\.ya?ml"
@@ -36,7 +38,7 @@ _BY_SUFFIX: dict[str, _Reader] = {
 # A paste has no name to go by.
 _BY_CONTENT: tuple[tuple[str, _Reader], ...] = (
     (r"\A\s*(?:\[\s*)?\{\s*\"", read_json),
-    (r"^ *dependencies: *(?:#.*)?\n\s*(?:#.*\n\s*)*- ", read_environment_yaml),
+    (_CONDA_LIST, read_environment_yaml),
     (r"^\[(?:options|options\.extras_require)\]", read_setup_cfg),
     (r"^\[+(?:project|tool\.[\w.-]+|build-system|packages?|dev-packages|source)\]", read_toml),
     (r"^(?:from|import) (?:setuptools|distutils)\b", read_setup_py),
@@ -49,8 +51,22 @@ def is_dependency_file(path: Path) -> bool:
     return in_folder or bool(_NAMES.fullmatch(path.name))
 
 
+def is_environment_yaml(text: str) -> bool:
+    return bool(re.search(_CONDA_LIST, text, re.M))
+
+
+def read_package_list(text: str, path: Path, catalog: Catalog) -> DependencyFile:
+    """As `read_dependency_text`, for what a user offers as a list: it is an error if it is something else."""
+    file = read_dependency_text(text, path, catalog)
+    if not file.requirements and not file.python and not (file.unread and is_dependency_file(path)):
+        raise InputError(
+            "no-packages", f"{path.name} {'lists no packages' if text.strip() else 'is empty'}.", _WHAT_TO_GIVE
+        )
+    return file
+
+
 def read_dependency_file(path: Path, catalog: Catalog) -> DependencyFile:
-    return read_dependency_text(_text_of(path), path, catalog)
+    return read_dependency_text(dependency_text(path), path, catalog)
 
 
 def read_dependency_text(text: str, path: Path, catalog: Catalog) -> DependencyFile:
@@ -89,18 +105,19 @@ def _included(include: Include, catalog: Catalog, seen: set[str]) -> Iterator[En
         yield Unread(reason, include.path, include.line)
     elif (identity := os.path.realpath(target)) not in seen:
         seen.add(identity)
-        for entry in _read(_text_of(target), target, catalog, seen)[1]:
+        for entry in _read(dependency_text(target), target, catalog, seen)[1]:
             if isinstance(entry, Declared):
                 role = entry.role if include.role == "install" else include.role
                 entry = replace(entry, role=role, group=entry.group or include.group)
             yield entry
 
 
-def _text_of(path: Path) -> str:
+def dependency_text(path: Path) -> str:
     if os.path.isfile(path) and path.stat().st_size > LARGEST_FILE:
-        raise InputError(
-            "too-large",
-            f"{path} is over {LARGEST_FILE // 1_000_000} MB, too large for a dependency file.",
-            "Give a requirements file, a lock or a package list.",
-        )
+        raise too_large(path)
     return read_text(path)
+
+
+def too_large(origin: object) -> InputError:
+    message = f"{origin} is over {LARGEST_FILE // 1_000_000} MB, too large for a dependency file."
+    return InputError("too-large", message, _WHAT_TO_GIVE)

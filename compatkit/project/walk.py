@@ -44,6 +44,11 @@ def project_files(root: Path) -> list[Path]:
     return files
 
 
+def folder_files(folder: Path) -> list[Path]:
+    """The regular files directly in `folder`."""
+    return sorted(folder / entry.name for entry in _entries(folder) if os.path.isfile(entry))
+
+
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as listing:

@@ -16,7 +16,9 @@ from compatkit.matrix.imports import index_name
 from compatkit.project.declared import Declared, Entry, PythonHint, Unread
 
 NAME = r"[A-Za-z0-9_][\w.-]*"
-_ADDRESS = re.compile(r"[a-z+]+://|git[+@]|file:|\.{1,2}(?:$|[/\\\[])|[/~]\S+$|[A-Za-z]:[/\\]|\S+\.(?:whl|zip|tar\.gz)$")
+_ADDRESS = re.compile(
+    r"[a-z+]+://|git[+@]|file:|\.{1,2}(?:$|[/\\\[])|[/~]\S+$|[A-Za-z]:[/\\]|\S+\.(?:whl|zip|tar\.gz)$"
+)
 _EGG = re.compile(rf"[#&]egg=({NAME}(?:\[[\w,.-]*\])?)")
 _NAMED_ADDRESS = re.compile(rf"({NAME} ?(?:\[[\w,. -]*\])?) ?@ ?(\S.*?)(?: ;(.*))?")
 _CONDA = re.compile(rf"(?:\S+::)?({NAME}) ?(?:\[(?:version=)?['\"]?([^]'\"]*)[^]]*\]|(.*))")

@@ -65,5 +65,7 @@ class SourceFile:
     # What the file supplies itself: `numpy.bool` if it assigns that, `*.step` and `*.step[4]` for a method, and the
     # ids that it registers.
     provides: set[str] = field(default_factory=set)
+    # The names that it binds at its top level, with `*` if it imports everything from a module.
+    names: set[str] = field(default_factory=set)
     # The version that a notebook last ran on.
     python: str | None = None

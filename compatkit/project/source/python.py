@@ -49,7 +49,7 @@ class _Scanner:
         self.waiting: deque[Callable[[], None]] = deque()
 
     def scan(self, statements: list[ast.stmt]) -> None:
-        self.waiting.append(lambda: self.block(statements))
+        self.waiting += [lambda: self.block(statements), lambda: self.file.names.update(self.scope)]
         while self.waiting:
             with suppress(RecursionError):
                 self.waiting.popleft()()

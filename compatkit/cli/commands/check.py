@@ -1,0 +1,113 @@
+from __future__ import annotations
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from compatkit.cli import options, output
+from compatkit.cli.annotations import annotation
+from compatkit.cli.findings import exit_status, print_findings
+from compatkit.cli.selectors import selectors
+from compatkit.core.files import decode_text
+from compatkit.diagnose.check.audit import Options, Report, audit, audit_paste
+from compatkit.diagnose.check.wording import counted, listing
+from compatkit.diagnose.finding import Finding
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.platforms import Platform
+from compatkit.matrix.request import Request
+
+
+def _address(_context: click.Context, _option: click.Parameter, value: str | None) -> tuple[str, int] | None:
+    if value is None:
+        return None
+    found = re.fullmatch(r"\[?([\w.:-]+?)\]?:(\d{1,5})", value)
+    if not found or not 0 < int(found[2]) < 65536:
+        raise click.BadParameter("expected HOST:PORT, such as localhost:2000.")
+    return found[1], int(found[2])
+
+
+@click.command()
+@click.argument("path", required=False, type=click.Path(allow_dash=True, path_type=Path))
+@selectors
+@options.environment
+@click.option("--deep", is_flag=True, help="Also hash every installed file and ask the index about yanked releases.")
+@click.option("--ignore", multiple=True, metavar="RULE", help="Leave out this rule's findings; may be repeated.")
+@options.carla_root
+@click.option("--carla-server", metavar="HOST:PORT", callback=_address, help="Ask this running server its version.")
+@click.option("--github", is_flag=True, help="Print GitHub Actions annotations.")
+@options.as_json
+@options.offline
+@options.matrices
+def command(
+    path: Path | None,
+    request: Request,
+    platform: Platform | None,
+    env: Path | None,
+    deep: bool,
+    ignore: tuple[str, ...],
+    carla_root: Path | None,
+    carla_server: tuple[str, int] | None,
+    github: bool,
+    as_json: bool,
+    offline: bool,
+    catalog: Catalog,
+) -> int:
+    """Audit an environment, a dependency file or a project, without running its code.
+
+    PATH is by default the current project, else the active environment; `-` reads a pasted list.
+
+    \b
+    Examples:
+      compatkit check
+      pip freeze | compatkit check -
+      compatkit check train.py --gym 0.26 --numpy 2
+    """
+    if github and as_json:
+        raise click.UsageError("Give either --github or --json.")
+    if request.as_of or request.accelerator:
+        raise click.UsageError("--as-of and --accelerator steer the solver, which check does not run.")
+    ignored = [rule.strip() for rules in ignore for rule in rules.split(",")]
+    chosen = Options(request, platform, env, deep, offline, ignored, carla_root, carla_server)
+    report = audit_paste(catalog, _pasted(), chosen) if str(path) == "-" else audit(catalog, path, chosen)
+    if as_json:
+        output.print_json({"findings": report.findings})
+    elif github:
+        for finding in report.findings:
+            output.say(annotation(finding))
+    else:
+        print_findings(_grouped(report.findings))
+    if not as_json:
+        output.paragraph(_summary(report))
+    return exit_status(report.findings)
+
+
+def _pasted() -> str:
+    from compatkit.project.dependencies import LARGEST_FILE, too_large
+
+    data = sys.stdin.buffer.read(LARGEST_FILE + 1)
+    if len(data) > LARGEST_FILE:
+        raise too_large("Standard input")
+    return decode_text(data, "Standard input")
+
+
+def _grouped(findings: Sequence[Finding]) -> list[Finding]:
+    """One entry for what differs only in its place."""
+    places: dict[Finding, list[Finding]] = {}
+    for finding in findings:
+        places.setdefault(replace(finding, location=None), []).append(finding)
+    grouped = []
+    for first, *others in places.values():
+        also = [f"{at.path}:{at.line}" if at.line else at.path for other in others if (at := other.location)]
+        grouped.append(replace(first, message=f"{first.message}\nAlso at {listing(also, 8)}.") if also else first)
+    return grouped
+
+
+def _summary(report: Report) -> str:
+    totals = Counter(finding.severity for finding in report.findings)
+    words = [counted(total, "note" if severity == "info" else severity) for severity, total in totals.items()]
+    return f"Checked {'; '.join(report.checked)}: {listing(words) or 'nothing found'}."

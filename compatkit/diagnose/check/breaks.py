@@ -1,0 +1,75 @@
+"""Findings for the rules that a set of versions breaks."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from packaging.utils import canonicalize_name
+
+from compatkit.diagnose.check.chosen import Chosen, Verdict
+from compatkit.diagnose.check.wording import listing
+from compatkit.diagnose.finding import Finding, Fix, Location
+from compatkit.diagnose.fixes import rule_finding
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.rules import Rule, load_rules
+
+
+def version_findings(catalog: Catalog, chosen: Chosen, *, skip_open: bool = False) -> list[Finding]:
+    """What fails whatever the code does; what stops a program comes first."""
+    findings = []
+    for rule in sorted(load_rules(catalog).values(), key=lambda rule: not rule.fatal):
+        verdict = chosen.verdict(rule) if rule.kind == "versions" else None
+        # Nothing installs the newest Python unasked.
+        if verdict == "certain" or (verdict and not skip_open and "python" not in _open_names(rule, chosen)):
+            places = (chosen.choices[name].place for name in _names(rule) if name in chosen.choices)
+            findings.append(judged(rule, verdict, catalog, chosen, next(filter(None, places), None)))
+    return findings
+
+
+def judged(
+    rule: Rule,
+    verdict: Verdict,
+    catalog: Catalog,
+    chosen: Chosen,
+    location: Location | None,
+    detail: str = "",
+    *,
+    doubtful: bool = False,
+) -> Finding:
+    """The finding for a broken rule: at most a warning where it is not certain, and info where a shim handles it."""
+    uncertain = (verdict == "newest" or doubtful) and rule.severity == "error"
+    finding = rule_finding(
+        rule,
+        catalog,
+        versions=chosen.exact,
+        location=location,
+        severity="warning" if uncertain else None,
+        detail=detail,
+        installer=chosen.installer,
+    )
+    if rule.shim and rule.shim in chosen.shims:
+        return replace(
+            finding, severity="info", message=f"{finding.message} The shim {rule.shim} handles it.", fixes=()
+        )
+    if verdict == "newest":
+        loose = listing(_open_names(rule, chosen))
+        finding = replace(finding, message=f"{finding.message} Nothing pins {loose}, so a new install may have this.")
+    return replace(finding, fixes=tuple(_for_builds_in_use(fix, rule, chosen) for fix in finding.fixes))
+
+
+def _names(rule: Rule) -> list[str]:
+    return [canonicalize_name(condition.name) for condition in rule.conditions]
+
+
+def _open_names(rule: Rule, chosen: Chosen) -> list[str]:
+    return [canonicalize_name(each.name) for each in rule.conditions if chosen.meets(each) == "newest"]
+
+
+def _for_builds_in_use(fix: Fix, rule: Rule, chosen: Chosen) -> Fix:
+    """Installing tensorflow over tensorflow-cpu would leave both."""
+    command = fix.command
+    for name in _names(rule):
+        if command and name in chosen.choices:
+            command = re.sub(rf'(?<="){re.escape(name)}(?=[<>=!~])', chosen.choices[name].name, command)
+    return replace(fix, command=command)

@@ -1,0 +1,42 @@
+"""Judging an installed environment."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+
+from packaging.utils import canonicalize_name
+
+from compatkit.diagnose.check.chosen import Choice, Chosen, by_rule_name
+from compatkit.diagnose.check.native import native_findings
+from compatkit.diagnose.check.records import read_record, record_findings
+from compatkit.diagnose.check.requirements import unmet_findings
+from compatkit.diagnose.finding import Finding
+from compatkit.environment.activation import active_shims, current_activation
+from compatkit.environment.installed import Environment
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.lock import Lock
+from compatkit.matrix.rules import load_rules
+
+
+def installed_choices(catalog: Catalog, environment: Environment, base: Chosen) -> Chosen:
+    """What is installed. What `base` already has wins."""
+    versions = {**environment.packages, "python": environment.python}
+    choices = by_rule_name(catalog, [Choice(name, version) for name, version in versions.items()])
+    shims = (*base.shims, *active_shims(environment.site_packages))
+    return replace(base, choices={**choices, **base.choices}, complete=True, shims=shims)
+
+
+def install_findings(
+    catalog: Catalog, environment: Environment, chosen: Chosen, lock: Lock | None, *, deep: bool
+) -> Iterator[Finding]:
+    """What is wrong with how the packages are installed, whatever their versions."""
+    records = [(distribution, read_record(distribution)) for distribution in environment.distributions]
+    # Libraries that depend on others' versions are the ones that people patch to make them fit.
+    watched = {canonicalize_name(each.name) for rule in load_rules(catalog).values() for each in rule.when}
+    yield from record_findings(records, deep=deep, watched=watched)
+    if sys.platform == "linux":
+        preload = current_activation(environment.site_packages).preload
+        yield from native_findings(catalog, environment, records, preload, deep=deep)
+    yield from unmet_findings(environment, chosen, lock.packages if lock else {})

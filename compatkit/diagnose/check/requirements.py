@@ -1,0 +1,101 @@
+"""What an environment's packages ask of one another, and what its lock asks of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from compatkit.diagnose.check.chosen import Chosen
+from compatkit.diagnose.check.markers import marker_holds
+from compatkit.diagnose.check.wording import at, listing
+from compatkit.diagnose.finding import Finding, Fix
+from compatkit.diagnose.fixes import install_command
+from compatkit.environment.distributions import Distribution
+from compatkit.environment.installed import Environment
+from compatkit.matrix.lock import Lock
+
+_SYNC = Fix("Bring the environment back to the lock.", "compatkit sync")
+# Tools that an environment may have whether or not its lock names them.
+_SEEDS = {"pip", "setuptools", "wheel"}
+
+
+def unmet_findings(environment: Environment, chosen: Chosen, locked: Mapping[str, Version]) -> Iterator[Finding]:
+    """A lock may depart from a package's metadata on purpose, so what matches it is not reported."""
+    first = {found.name: found for found in reversed(environment.distributions)}
+    installed = environment.packages
+    for owner in reversed(first.values()):
+        if not _allows(owner.requires_python, environment.python):
+            fix = Fix(f"Install a release of {owner.name} for this Python.")
+            yield _unmet(owner, ["python"], [f"Python {owner.requires_python} (this is {environment.python})"], fix)
+        unmet: dict[str, str] = {}
+        for requirement in _needed(owner, environment.python, chosen):
+            name = canonicalize_name(requirement.name)
+            version = installed.get(name)
+            if version and requirement.specifier.contains(version, prereleases=True):
+                continue
+            # Another build of it will do, and so will one whose version cannot be read.
+            if version is None and (name in first or name in chosen.choices):
+                continue
+            if owner.name not in locked or (locked[owner.name], locked.get(name)) != (owner.version, version):
+                unmet[name] = f"{name}{requirement.specifier}"
+        if unmet:
+            needs = [f"{wanted} ({installed.get(name, 'none')} is installed)" for name, wanted in unmet.items()]
+            fix = Fix("Install what it needs.", install_command(list(unmet.values()), chosen.installer))
+            yield _unmet(owner, list(unmet), needs, _SYNC if locked else fix)
+
+
+def drift_findings(environment: Environment, lock: Lock, lock_path: Path, shims: set[str]) -> Iterator[Finding]:
+    """`shims` are those that are active in the environment."""
+    installed, locked = environment.packages, lock.packages
+    differences = {
+        name: f"{name} is {installed[name]}, not {version}" if name in installed else f"{name} {version} is missing"
+        for name, version in locked.items()
+        if name not in installed or Version(installed[name].public) != Version(version.public)
+    }
+    if environment.python.release[:2] != Version(lock.header.python).release[:2]:
+        differences = {"python": f"Python is {environment.python}, not {lock.header.python}", **differences}
+    inactive = [f"the shim {shim} is not active" for shim in lock.header.shims if shim not in shims]
+    if differences or inactive:
+        message = f"The environment differs from its lock: {listing([*differences.values(), *inactive], 8)}."
+        yield Finding("lock-drift", "error", tuple(differences), message, (_SYNC,), at(lock_path))
+    # The CARLA client may come from the simulator's own files, and so have no pin.
+    expected = {*locked, *_SEEDS, *(["carla"] if lock.header.carla else [])}
+    own = [found for found in environment.distributions if found.folder == environment.site_packages]
+    if extra := [found.name for found in own if found.name not in expected]:
+        message = f"The lock does not have {listing(extra, 8)}, so another machine will not either."
+        fix = Fix("Add what the project needs.", install_command(extra[:8], "compatkit"))
+        yield Finding("lock-drift", "warning", tuple(extra), message, (fix, _SYNC), at(lock_path))
+
+
+def _needed(owner: Distribution, python: Version, chosen: Chosen) -> Iterator[Requirement]:
+    for text in owner.requires:
+        # Most requirements belong to extras, and parsing them all would double the time.
+        if "extra" in text.partition(";")[2]:
+            continue
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:
+            continue
+        if requirement.marker is None or marker_holds(requirement.marker, python, chosen.platform):
+            yield requirement
+
+
+def _allows(requires_python: str | None, python: Version) -> bool:
+    if len(python.release) < 3:
+        python = Version(f"{python}.99")  # The patch level is not known.
+    try:
+        return SpecifierSet(requires_python or "").contains(python)
+    except InvalidSpecifier:
+        return True
+
+
+def _unmet(owner: Distribution, culprits: list[str], needs: list[str], fix: Fix) -> Finding:
+    # conda goes by its own recipes, which often leave out what the metadata lists.
+    by_conda = owner.read("INSTALLER").strip() == "conda"
+    message = f"{owner.label} needs {listing(needs, 8)}."
+    return Finding("unmet-requirement", "warning" if by_conda else "error", (*culprits, owner.name), message, (fix,))
