@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from compatkit.matrix.catalog import Catalog, by_name
 from compatkit.matrix.platforms import Platform
@@ -30,11 +30,22 @@ def holds(requirement: Requirement, versions: Versions) -> bool:
 class Proof:
     """The two environments in which a rule's probe must pass and fail."""
 
+    # Neighbouring releases of the package in `breaks`, on either side of its boundary.
     good: str
     bad: str
     python: str | None = None
     with_: tuple[Requirement, ...] = ()
+    # The newest that any package may be, unless it is pinned here.
     as_of: date | None = None
+    # Another build of the package to install in its place, such as a smaller one.
+    package: str | None = None
+
+    def __post_init__(self) -> None:
+        for key, text in (("good", self.good), ("bad", self.bad), ("python", self.python or "3")):
+            try:
+                Version(text)
+            except InvalidVersion:
+                raise ValueError(f'{key}: expected a version such as "1.2.0", found {text!r}.') from None
 
 
 @dataclass(frozen=True)
@@ -66,12 +77,18 @@ class Rule:
     shim: str | None = None
     probe: str | None = None
     proof: Proof | None = None
+    # Packages whose presence cures the break.
+    without: tuple[str, ...] = ()
+    # A fork made after the break, which has it in every release and counts where the original is absent.
+    inherited_by: str | None = None
 
     def __post_init__(self) -> None:
         if self.kind != "setup" and self.breaks is None:
             raise ValueError(f"breaks: missing; a {self.kind} rule needs it.")
         if self.proof and not self.probe:
             raise ValueError("probe: missing; a proof needs it.")
+        if self.proof and self.breaks is None:
+            raise ValueError("breaks: missing; a proof needs it.")
 
     @property
     def conditions(self) -> tuple[Requirement, ...]:
@@ -82,7 +99,16 @@ class Rule:
         """Whether these versions have the break. A usage rule also needs code that trips over it."""
         if self.breaks is None or (self.platforms and platform and platform not in self.platforms):
             return False
-        return all(holds(condition, versions) for condition in self.conditions)
+        if any(canonicalize_name(name) in versions for name in self.without):
+            return False
+        conditions = self.when if self.is_inherited(versions) else self.conditions
+        return all(holds(condition, versions) for condition in conditions)
+
+    def is_inherited(self, versions: Collection[str]) -> bool:
+        """Whether the fork stands in for the package in `breaks`."""
+        if self.breaks is None or self.inherited_by is None:
+            return False
+        return canonicalize_name(self.inherited_by) in versions and canonicalize_name(self.breaks.name) not in versions
 
 
 @dataclass(frozen=True)
