@@ -1,0 +1,143 @@
+"""`gym.make`: which environment an id gives, and which wrappers it comes in."""
+
+import copy
+import functools
+import importlib
+import re
+import sys
+from typing import Any, Callable, Dict, List, Optional, Set
+
+from ...aliases import exists
+from ...shim import Shim
+from .callers import is_old
+from .patching import first_time, parameters
+
+_VERSIONED = re.compile(r"(.+)-v(\d+)$")
+
+
+class _Maker:
+    """What the enabled shims add to one package's `make` and `spec`. It takes their place once, for all of them."""
+
+    def __init__(self, registration: Any) -> None:
+        self.registration = registration
+        self.finders: List[Callable[[str], str]] = []
+        self.plain: Optional[Shim] = None
+        current_make, current_spec = registration.make, registration.spec
+
+        @functools.wraps(current_make)
+        def make(id: Any, *arguments: Any, **keywords: Any) -> Any:
+            id = self._find(id)
+            spec = self.specs().get(id.rpartition(":")[2]) if self.plain and isinstance(id, str) else None
+            if self.plain and spec:
+                old_env = _old_class(spec)
+                if old_env or is_old(sys._getframe(1), behind=registration.__name__.partition(".")[0] + "."):
+                    self.plain.fire()
+                    return _make_plain(current_make, spec, old_env, arguments, keywords)
+            return current_make(id, *arguments, **keywords)
+
+        @functools.wraps(current_spec)
+        def spec(*arguments: Any, **keywords: Any) -> Any:
+            (env_id,) = (*arguments, *keywords.values())
+            return current_spec(self._find(env_id))
+
+        registration.make, registration.spec = make, spec
+
+    def specs(self) -> Any:
+        registry = self.registration.registry
+        return registry if isinstance(registry, dict) else registry.env_specs
+
+    def ids(self) -> Set[str]:
+        return set(self.specs())
+
+    def _find(self, env_id: Any) -> Any:
+        if not isinstance(env_id, str):
+            return env_id
+        module, colon, name = env_id.rpartition(":")
+        if module and exists(module):
+            importlib.import_module(module)
+        for finder in self.finders:
+            name = finder(name)
+        return module + colon + name
+
+
+_makers: Dict[str, _Maker] = {}
+
+
+def _maker(registration: Any) -> _Maker:
+    if registration.__name__ not in _makers:
+        _makers[registration.__name__] = _Maker(registration)
+    return _makers[registration.__name__]
+
+
+def install_plain_make(shim: Shim, registration: Any) -> None:
+    if hasattr(registration.EnvSpec, "disable_env_checker") and first_time(registration, "plain make"):
+        _maker(registration).plain = shim
+
+
+def _old_class(spec: Any) -> Any:
+    """The environment's class, if its `reset` takes no seed."""
+    creator = spec.entry_point
+    if isinstance(creator, str):
+        module, _, name = creator.partition(":")
+        creator = getattr(importlib.import_module(module), name)
+    if not isinstance(creator, type) or not hasattr(creator, "reset"):
+        return None
+    takes = parameters(creator.reset)
+    return None if "seed" in takes.names or takes.any_keyword else creator
+
+
+def _make_plain(make: Any, spec: Any, old_env: Any, arguments: Any, keywords: Dict[str, Any]) -> Any:
+    """Only `TimeLimit` around it: old code takes `env.env` for the environment, and renders before it resets."""
+    spec = copy.copy(spec)
+    spec.order_enforce, spec.disable_env_checker = False, True
+    if "new_step_api" not in parameters(make).names:
+        keywords.pop("new_step_api", None)
+    mode = None
+    if old_env and "render_mode" not in parameters(old_env.__init__).names:
+        mode = keywords.pop("render_mode", None)
+    env = make(spec, *arguments, **keywords)
+    if mode:
+        env.unwrapped.render_mode = mode
+    return env
+
+
+def install_retired_ids(shim: Shim, registration: Any) -> None:
+    if first_time(registration, "retired ids"):
+        maker = _maker(registration)
+        maker.finders.append(functools.partial(_successor, shim, maker))
+
+
+def _successor(shim: Shim, maker: _Maker, env_id: str) -> str:
+    """The nearest later version of an id that is gone, or whose simulator is."""
+    wanted, ids = _VERSIONED.match(env_id), maker.ids()
+    if not wanted or (env_id in ids and _can_run(shim, env_id)):
+        return env_id
+    known = (_VERSIONED.match(other) for other in ids if _can_run(shim, other))
+    later = [int(one.group(2)) for one in known if one and one.group(1) == wanted.group(1)]
+    later = [version for version in later if version > int(wanted.group(2))]
+    if not later:
+        return env_id
+    successor = "{}-v{}".format(wanted.group(1), min(later))
+    shim.fire()
+    shim.notice("{} is not available, so {} is used".format(env_id, successor))
+    return successor
+
+
+def _can_run(shim: Shim, env_id: str) -> bool:
+    return all(exists(module) for ids, module in shim.data["needs"].items() if re.fullmatch(ids, env_id))
+
+
+def install_plugins(shim: Shim, registration: Any) -> None:
+    if not hasattr(registration, "load_plugin_envs") and first_time(registration, "plugins"):
+        maker = _maker(registration)
+        maker.finders.insert(0, functools.partial(_load_plugins, shim, maker))
+
+
+def _load_plugins(shim: Shim, maker: _Maker, env_id: str) -> str:
+    """Import the packages that used to register their ids unasked."""
+    for module, ids in shim.data["plugins"].items():
+        if env_id not in maker.ids() and re.fullmatch(ids, env_id) and module not in sys.modules and exists(module):
+            importlib.import_module(module)
+            if env_id in maker.ids():
+                shim.fire()
+    return env_id

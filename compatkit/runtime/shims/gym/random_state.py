@@ -1,0 +1,147 @@
+"""`np_random` as a `RandomState`, seeded so that a seed gives the stream that it gave up to gym 0.21."""
+
+import functools
+import hashlib
+import operator
+import os
+import sys
+from typing import Any, List, Optional, Tuple
+
+from ...aliases import restore
+from ...shim import Shim
+from .callers import is_old
+from .patching import first_time, root_of
+
+_STREAM_NAMES = ("randint", "rand", "randn", "random_sample", "random_integers", "seed", "get_state", "set_state")
+
+
+def install(shim: Shim, seeding: Any) -> None:
+    if not first_time(seeding, "np_random"):
+        return
+    helpers = (hash_seed, create_seed, _int_list_from_bigint)
+    restore(shim, seeding, {helper.__name__: functools.partial(_same, helper) for helper in helpers})
+    if hasattr(seeding.np_random(0)[0], "randint"):
+        return
+    current = seeding.np_random
+
+    @functools.wraps(current)
+    def np_random(seed: Any = None) -> Tuple[Any, Any]:
+        if seed is not None and is_old(sys._getframe(1), behind=root_of(seeding).__name__ + ".spaces"):
+            shim.fire()
+            return old_np_random(seed)
+        generator, seed = current(seed)
+        return _with_old_names(shim, generator), seed
+
+    seeding.np_random = np_random
+
+
+def install_on_envs(shim: Shim, core: Any) -> None:
+    upgrade_copies(shim, core.Env)
+
+
+def upgrade_copies(shim: Shim, cls: Any) -> None:
+    """A copied or unpickled generator is numpy's own again, so that saved files never need this shim."""
+    current = vars(cls).get("np_random")
+    if not isinstance(current, property) or not first_time(cls, "np_random"):
+        return
+    from numpy import random
+
+    plain = getattr(random, "Generator", None)
+
+    def np_random(self: Any) -> Any:
+        generator = current.__get__(self)
+        if type(generator) is plain:
+            generator = self._np_random = _with_old_names(shim, generator)
+        return generator
+
+    cls.np_random = property(np_random, current.fset, doc=current.__doc__)
+
+
+def old_np_random(seed: Any = None) -> Tuple[Any, int]:
+    if seed is not None and not (hasattr(seed, "__index__") and seed >= 0):
+        raise ValueError("Seed must be a non-negative integer or omitted, not {!r}".format(seed))
+    seed = create_seed(None if seed is None else operator.index(seed))
+    return _random_state_class()(_int_list_from_bigint(hash_seed(seed))), seed
+
+
+def create_seed(a: Any = None, max_bytes: int = 8) -> int:
+    if isinstance(a, int):
+        return a % (1 << 8 * max_bytes)
+    raw = os.urandom(max_bytes) if a is None else a.encode() + hashlib.sha512(a.encode()).digest()
+    return int.from_bytes(raw[:max_bytes], "little")
+
+
+def hash_seed(seed: Optional[int] = None, max_bytes: int = 8) -> int:
+    text = str(create_seed(max_bytes=max_bytes) if seed is None else seed)
+    return int.from_bytes(hashlib.sha512(text.encode()).digest()[:max_bytes], "little")
+
+
+def _int_list_from_bigint(bigint: int) -> List[int]:
+    return [(bigint >> shift) & 0xFFFFFFFF for shift in range(0, max(bigint.bit_length(), 1), 32)]
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _with_old_names(shim: Shim, generator: Any) -> Any:
+    return _generator_class(shim)(generator.bit_generator)
+
+
+@functools.lru_cache(maxsize=None)
+def _generator_class(shim: Shim) -> Any:
+    from numpy import random
+
+    def old_method(name: str) -> property:
+        def bind(generator: Any) -> Any:
+            shim.fire()
+            if name == "seed":
+                return functools.partial(_reseed, generator)
+            method = getattr(random.RandomState(generator.bit_generator), name)
+            return functools.partial(method, legacy=False) if name == "get_state" else method
+
+        return property(bind)
+
+    return type("Generator", (random.Generator,), {name: old_method(name) for name in _STREAM_NAMES})
+
+
+def _reseed(generator: Any, seed: Any = None) -> None:
+    generator.bit_generator.state = type(generator.bit_generator)(seed).state
+
+
+@functools.lru_cache(maxsize=None)
+def _random_state_class() -> Any:
+    from numpy import int64, random
+
+    class RandomState(random.RandomState):
+        """It also has a `Generator`'s methods, which today's environments and spaces call."""
+
+        # Spaces take a generator in place of a seed only if `isinstance` says that it is one.
+        __class__ = property(lambda _self: random.Generator)  # type: ignore[assignment]
+
+        def integers(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int64, **more: Any) -> Any:
+            if high is None:
+                low, high = 0, low
+            # Drawn as gym drew them, in the default type: a narrower one uses the stream differently.
+            drawn = self.randint(low, high + bool(more.get("endpoint")), size, dtype=int64)
+            return drawn.astype(dtype)
+
+        def random(self, size: Any = None, dtype: Any = None) -> Any:
+            drawn = self.random_sample(size)
+            return drawn if dtype is None or size is None else drawn.astype(dtype)
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_"):
+                raise AttributeError(name)
+            return getattr(random.Generator(self._bit_generator), name)
+
+        def __reduce__(self) -> Any:
+            return _unpickle_random_state, (self.get_state(),)
+
+    return RandomState
+
+
+def _unpickle_random_state(state: Any) -> Any:
+    made = _random_state_class()()
+    made.set_state(state)
+    return made

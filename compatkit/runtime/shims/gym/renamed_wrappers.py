@@ -1,0 +1,106 @@
+"""gymnasium 0.29's wrappers on 1.x, where a new name is not enough."""
+
+import functools
+from typing import Any, Dict, Sequence, Tuple
+
+from ...aliases import restore
+from ...shim import Shim
+from .patching import first_time, mixed, package_under
+
+
+class FrameStack:
+    """Stacks the latest `num_stack` observations. They come as an array, never compressed."""
+
+    def __init__(self, env: Any, num_stack: int, lz4_compress: bool = False) -> None:
+        package_under(self, FrameStack).utils.RecordConstructorArgs.__init__(self, num_stack=num_stack)
+        parent: Any = super()
+        parent.__init__(env, num_stack)
+        self.num_stack, self.lz4_compress = num_stack, lz4_compress
+
+    @property
+    def frames(self) -> Any:
+        return vars(self)["obs_queue"]
+
+
+class AutoResetWrapper:
+    """Resets in the step that ends an episode; `Autoreset` waits for the next one."""
+
+    env: Any
+
+    def step(self, action: Any) -> Tuple[Any, ...]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if terminated or truncated:
+            final = {"final_observation": observation, "final_info": info}
+            observation, first_info = self.env.reset()
+            info = {**first_info, **final}
+        return observation, reward, terminated, truncated, info
+
+
+class PixelObservationWrapper:
+    """Observations become dictionaries that hold the rendered frame."""
+
+    def __init__(
+        self, env: Any, pixels_only: bool = True, render_kwargs: Any = None, pixel_keys: Sequence[str] = ("pixels",)
+    ) -> None:
+        package = package_under(self, PixelObservationWrapper)
+        package.ObservationWrapper.__init__(self, env)
+        self.env, self._pixels_only, self._pixel_keys = env, pixels_only, pixel_keys
+        # With no mode chosen this is older code, which the shim for `render(mode)` serves.
+        default = {} if env.render_mode else {"mode": "rgb_array"}
+        self._render_kwargs = {key: {**default, **(render_kwargs or {}).get(key, {})} for key in pixel_keys}
+        env.reset()
+        frames = self._frames()
+        boxes = {key: package.spaces.Box(0, 255, frame.shape, frame.dtype) for key, frame in frames.items()}
+        self.observation_space = package.spaces.Dict([*self._rest(env.observation_space).items(), *boxes.items()])
+
+    def observation(self, observation: Any) -> Dict[str, Any]:
+        return {**self._rest(observation), **self._frames()}
+
+    def _frames(self) -> Dict[str, Any]:
+        return {key: self.env.render(**self._render_kwargs[key]) for key in self._pixel_keys}
+
+    def _rest(self, state: Any) -> Dict[str, Any]:
+        if self._pixels_only:
+            return {}
+        return dict(state.items()) if hasattr(state, "items") else {"state": state}
+
+
+def install(shim: Shim, wrappers: Any) -> None:
+    if not hasattr(wrappers, "FrameStackObservation") or not first_time(wrappers, "renamed wrappers"):
+        return
+    core = __import__(wrappers.__name__).core
+    bases = {
+        FrameStack: wrappers.FrameStackObservation,
+        AutoResetWrapper: core.Wrapper,
+        PixelObservationWrapper: core.ObservationWrapper,
+    }
+    made = {cls.__name__: functools.partial(mixed, cls, base, wrappers.__name__) for cls, base in bases.items()}
+    restore(shim, wrappers, made)
+    _default_observation_space(shim, wrappers.TransformObservation)
+    _accept_one_side(shim, wrappers.ResizeObservation)
+
+
+def _default_observation_space(shim: Shim, cls: Any) -> None:
+    current = cls.__init__
+
+    @functools.wraps(current)
+    def __init__(self: Any, *arguments: Any, **keywords: Any) -> None:
+        if len(arguments) < 3 and "observation_space" not in keywords:
+            shim.fire()
+            keywords["observation_space"] = None
+        current(self, *arguments, **keywords)
+
+    cls.__init__ = __init__
+
+
+def _accept_one_side(shim: Shim, cls: Any) -> None:
+    current = cls.__init__
+
+    @functools.wraps(current)
+    def __init__(self: Any, env: Any, shape: Any) -> None:
+        if not isinstance(shape, tuple):
+            shim.fire()
+            shape = (shape, shape) if isinstance(shape, int) else tuple(shape)
+        current(self, env, shape)
+
+    cls.__init__ = __init__

@@ -1,0 +1,86 @@
+"""Spaces as old code writes and uses them."""
+
+import functools
+import sys
+from typing import Any, Callable
+
+from ...aliases import restore
+from ...shim import Shim
+from .callers import is_old
+from .patching import first_time, module_of, real_name, root_of
+from .random_state import upgrade_copies
+
+
+def install(shim: Shim, spaces: Any) -> None:
+    if not first_time(spaces, "old spaces"):
+        return
+    upgrade_copies(shim, spaces.Space)
+    # Old subclasses often never call `Space.__init__`.
+    for name in ("_shape", "_np_random", "dtype"):
+        if not hasattr(spaces.Space, name):
+            setattr(spaces.Space, name, None)
+    for cls in (spaces.Space, spaces.Box, spaces.MultiBinary, spaces.MultiDiscrete):
+        for name in ("shape", "np_random"):
+            _allow_assignment(shim, cls, name)
+    _accept_wider_numbers(shim, spaces)
+    if type(spaces.Discrete(1).n) is not int:
+        _count_in_plain_integers(shim, spaces)
+
+
+def _allow_assignment(shim: Shim, cls: Any, name: str) -> None:
+    def assign(space: Any, value: Any) -> None:
+        shim.fire()
+        setattr(space, "_" + name, value)
+
+    present = vars(cls).get(name)
+    if isinstance(present, property) and present.fset is None:
+        setattr(cls, name, present.setter(assign))
+
+
+def _accept_wider_numbers(shim: Shim, spaces: Any) -> None:
+    """A float32 `Box` used to contain float64 arrays, and old agents stop at an observation that it does not."""
+    strict = spaces.Box.contains
+
+    @functools.wraps(strict)
+    def contains(self: Any, x: Any) -> Any:
+        found = strict(self, x)
+        if found or getattr(x, "shape", None) != self.shape or getattr(x, "dtype", self.dtype) == self.dtype:
+            return found
+        if not is_old(sys._getframe(1), behind=spaces.__name__):
+            return found
+        inside = bool((x >= self.low).all() and (x <= self.high).all())
+        if inside:
+            shim.fire()
+        return inside
+
+    spaces.Box.contains = contains
+
+
+def _count_in_plain_integers(shim: Shim, spaces: Any) -> None:
+    """`Discrete.n` became a numpy integer, which `json` and some layer constructors refuse."""
+    current = spaces.Discrete.__init__
+
+    @functools.wraps(current)
+    def __init__(self: Any, *arguments: Any, **keywords: Any) -> None:
+        current(self, *arguments, **keywords)
+        if is_old(sys._getframe(1), behind=root_of(spaces).__name__ + "."):
+            shim.fire()
+            self.n = int(self.n)
+
+    spaces.Discrete.__init__ = __init__
+
+
+def install_prng(shim: Shim, spaces: Any) -> None:
+    restore(shim, spaces, {"prng": functools.partial(_prng, shim, spaces.__name__ + ".prng")})
+
+
+def supply_prng(shim: Shim, name: str) -> Callable[[], Any]:
+    return functools.partial(_prng, shim, real_name(name))
+
+
+def _prng(shim: Shim, name: str) -> Any:
+    from numpy.random import RandomState
+
+    shim.fire()
+    shared = RandomState(0)
+    return module_of(name, np_random=shared, seed=shared.seed)
