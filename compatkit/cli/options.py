@@ -23,6 +23,7 @@ matrices = click.option(
 environment = click.option(
     "--env", "env", type=click.Path(path_type=Path), metavar="DIR", help="The environment's folder [default: .venv]."
 )
+official_only = click.option("--official-only", is_flag=True, help="Refuse a CARLA client that a third party built.")
 carla_root = click.option(
     "--carla-root",
     type=click.Path(path_type=Path),

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
+from compatkit.cli.options import official_only
 from compatkit.matrix.platforms import PLATFORMS
 from compatkit.matrix.request import KEY_PACKAGES, Request, parse_requirement, selector_specifier
 
@@ -38,9 +39,10 @@ _OPTIONS = [
     click.option("--accelerator", type=click.Choice(["cpu", "cuda"]), help="Which build, where there are both."),
 ]
 _POLICY = [
+    click.option("--shim", multiple=True, metavar="ID", help="Enable this shim too; may be repeated."),
     click.option("--no-shims", is_flag=True, help="Do not bridge a broken rule with a shim."),
     click.option("--force", is_flag=True, help="Go ahead although a rule is broken."),
-    click.option("--official-only", is_flag=True, help="Refuse a CARLA client that a third party built."),
+    official_only,
 ]
 
 
@@ -55,6 +57,7 @@ def selectors(command: Callable[..., Result]) -> Callable[..., Result]:
         request = Request(
             requires=tuple(map(parse_requirement, [*requires, *options.pop("extra")])),
             as_of=as_of.date() if as_of else None,
+            shims=options.pop("shim", ()),
             **{name: options.pop(name) for name in ("stack", "python", "carla", "accelerator")},
             **{name: options.pop(name, False) for name in ("no_shims", "force", "official_only")},
         )

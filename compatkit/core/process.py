@@ -6,12 +6,17 @@ import os
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from compatkit.core.errors import CompatkitError, redact
+
+if TYPE_CHECKING:
+    import psutil
 
 
 @dataclass(frozen=True)
@@ -71,10 +76,17 @@ def run(
         return Completed(child.returncode, stdout.read().decode("utf-8", "replace"), "".join(lines))
 
 
-def stop_tree(pid: int, grace: float = 2.0) -> None:
-    """End a process that we started and its descendants: ask first, then kill."""
-    import time
+def stop_tree(pid: int) -> None:
+    """End a process that we started, and its descendants."""
+    import psutil
 
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        stop_all([root, *root.children(recursive=True)])
+
+
+def stop_all(processes: Sequence[psutil.Process], grace: float = 2.0) -> None:
+    """Ask first, then kill."""
     import psutil
 
     def running(process: psutil.Process) -> bool:
@@ -83,16 +95,11 @@ def stop_tree(pid: int, grace: float = 2.0) -> None:
         except psutil.Error:
             return False
 
-    try:
-        root = psutil.Process(pid)
-        family = [root, *root.children(recursive=True)]
-    except psutil.Error:
-        return
     for end in (psutil.Process.terminate, psutil.Process.kill):
-        for process in filter(running, family):
+        for process in filter(running, processes):
             with suppress(psutil.Error):
                 end(process)
         # Not psutil.wait_procs: it would reap the child, and its owner would then read status 0.
         deadline = time.monotonic() + grace
-        while any(map(running, family)) and time.monotonic() < deadline:
+        while any(map(running, processes)) and time.monotonic() < deadline:
             time.sleep(0.02)

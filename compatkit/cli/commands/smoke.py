@@ -1,0 +1,86 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from compatkit.cli import options, output, selectors
+from compatkit.cli.findings import print_findings
+from compatkit.cli.locks import SIMULATORS
+from compatkit.core.errors import InputError
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.platforms import Platform, host_platform
+from compatkit.matrix.request import Request, SmokeSpec
+from compatkit.smoke.runner import RunOptions, SmokeResult
+from compatkit.smoke.trial import smoke
+
+
+@click.command("smoke", context_settings={"allow_interspersed_args": False})
+@click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
+@selectors.policy
+@selectors.selectors
+@click.option(
+    "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Time limit [default: 600]."
+)
+@click.option("--require", type=click.Choice(["stepped", "trained"]), help="[default: trained; for COMMAND, stepped]")
+@click.option(
+    "--stop-after", type=click.IntRange(1), metavar="N", help="End the run after N steps, once it is as required."
+)
+@click.option("--carla-server", metavar="HOST:PORT", help="Use this running server; the run then has the network.")
+@click.option("--log", type=click.Path(path_type=Path, dir_okay=False), help="Keep the run's output here.")
+@options.carla_root
+@options.environment
+@options.matrices
+@options.offline
+@options.as_json
+def command(
+    words: tuple[str, ...],
+    request: Request,
+    platform: Platform | None,
+    timeout: float | None,
+    require: Literal["stepped", "trained"] | None,
+    stop_after: int | None,
+    carla_server: str | None,
+    log: Path | None,
+    carla_root: Path | None,
+    env: Path | None,
+    catalog: Catalog,
+    offline: bool,
+    as_json: bool,
+) -> int:
+    """Prove an environment by training in it, contained.
+
+    Runs the stack's example, or COMMAND in a copy of your folder, and counts environment steps and parameter updates.
+
+    \b
+    Examples:
+      compatkit smoke --carla 0.9.11
+      compatkit smoke --stop-after 2000 --require trained -- python train.py
+    """
+    if platform not in (None, host_platform()):
+        raise InputError("usage", f"This machine cannot run {platform}.", "Leave out --platform.")
+    changes = SmokeSpec(command=words, timeout=timeout, require=require)
+    result = smoke(
+        Path.cwd(), request, changes, env, catalog, RunOptions(carla_root, carla_server, stop_after, log, offline)
+    )
+    if as_json:
+        output.print_json(result)
+    else:
+        _print(result)
+    return int(not result.passed)
+
+
+def _print(result: SmokeResult) -> None:
+    print_findings(result.findings)
+    output.paragraph(
+        f"{'passed' if result.passed else 'failed'}: {result.evidence}{SIMULATORS[result.simulator]}, "
+        f"{result.steps} steps and {result.updates} updates in {result.seconds:.0f} s",
+        fg="green" if result.passed else "red",
+        bold=True,
+    )
+    if result.shims_fired:
+        output.paragraph(", ".join(result.shims_fired), "Shims that fired: ")
+    for note in result.notes:
+        output.paragraph(note, "Note: ")
+    output.say(f"Log: {result.log}")

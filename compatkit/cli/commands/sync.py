@@ -1,0 +1,56 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from compatkit.cli import options, output
+from compatkit.environment.sync import SyncOptions, describe_client, sync_project
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.manifest import require_project
+
+
+@click.command("sync")
+@click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=".")
+@options.environment
+@options.carla_root
+@options.official_only
+@click.option("--reinstall", is_flag=True, help="Build it anew even if it looks right.")
+@options.matrices
+@options.offline
+@options.as_json
+def command(
+    folder: Path,
+    env: Path | None,
+    carla_root: Path | None,
+    official_only: bool,
+    reinstall: bool,
+    catalog: Catalog,
+    offline: bool,
+    as_json: bool,
+) -> None:
+    """Build the environment from the lock.
+
+    \b
+    Example:
+      compatkit sync --carla-root ~/CARLA_0.9.11
+    """
+    choices = SyncOptions(carla_root, official_only, exact=True, reinstall=reinstall, offline=offline)
+    lock, environment = sync_project(require_project(folder), env, catalog, choices)
+    stamp = environment.stamp
+    if as_json:
+        output.print_json(
+            {
+                "environment": environment.folder,
+                "interpreter": environment.interpreter,
+                "python": stamp.python,
+                "packages": environment.packages(),
+                "shims": lock.header.shims,
+                "client": stamp.client,
+            }
+        )
+        return
+    output.say(f"{environment.folder} matches the lock: Python {stamp.python}, {len(stamp.installed)} packages.")
+    if stamp.client:
+        output.paragraph(describe_client(stamp.client))
+    output.say("Next: compatkit smoke, or compatkit run -- python train.py", bold=True)

@@ -1,0 +1,88 @@
+"""Installing exactly what a lock says into a new virtual environment."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import tempfile
+from pathlib import Path
+
+from compatkit.core import progress
+from compatkit.core.errors import CompatkitError
+from compatkit.core.files import file_sha256, text_sha256
+from compatkit.core.folders import cache_folder
+from compatkit.environment.carla_client import ClientChoice, as_wheel
+from compatkit.environment.state import Environment, Stamp
+from compatkit.index.client import Index
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.lock import CondaPackage, Lock
+from compatkit.matrix.packages import load_facts
+from compatkit.resolve.backend import write_lines
+from compatkit.resolve.repairs import wheels_for
+from compatkit.toolchain import conda
+from compatkit.toolchain.interpreters import find_interpreter
+from compatkit.toolchain.uv import Uv
+
+
+def build_environment(
+    folder: Path, prompt: str, stamp: Stamp, lock: Lock, client: ClientChoice | None, catalog: Catalog, index: Index
+) -> Environment:
+    """The result can be renamed. Its stamp is `stamp` with what was learnt while installing."""
+    uv = Uv(index.settings)
+    interpreter = find_interpreter(lock.header.python, index.settings)
+    uv.create_environment(folder, interpreter, "--relocatable", f"--prompt={prompt}")
+    version = re.search(r"^version(?:_info)? = (\d+\.\d+\.\d+)", (folder / "pyvenv.cfg").read_text("utf-8"), re.M)
+    environment = Environment(folder, dataclasses.replace(stamp, python=version[1] if version else stamp.python))
+    with tempfile.TemporaryDirectory(dir=cache_folder("work")) as scratch:
+        lines = {pin.name: pin.line for pin in lock.pins}
+        wheels = wheels_for(lock, catalog, index)
+        if client and client.file:
+            lines.pop(client.pin.name if client.pin else "", None)
+            wheels["carla"] = as_wheel(client.file, Path(scratch))
+        lines |= {name: f"{name} @ {path.as_uri()} --hash=sha256:{file_sha256(path)}" for name, path in wheels.items()}
+        progress.report(f"Installing {len(lines)} packages for Python {environment.stamp.python}")
+        tools = write_lines(Path(scratch, "build.txt"), (pin.line for pin in lock.header.build))
+        uv.check(
+            *("pip", "sync", "--python", environment.interpreter, "--require-hashes", "--allow-empty-requirements"),
+            *("--build-constraints", tools.as_uri(), write_lines(Path(scratch, "pins.txt"), lines.values())),
+            doing="install the lock",
+        )
+    prefixes, preload = _native_libraries(lock, client, catalog, index)
+    learnt = dataclasses.replace(
+        environment.stamp,
+        installed=environment.distributions(),
+        client=client.record() if client else None,
+        native=tuple(map(str, prefixes)),
+        preload=preload,
+    )
+    return Environment(folder, learnt)
+
+
+def _native_libraries(
+    lock: Lock, client: ClientChoice | None, catalog: Catalog, index: Index
+) -> tuple[list[Path], dict[str, tuple[str, ...]]]:
+    needs: list[tuple[tuple[str | CondaPackage, ...], dict[str, tuple[str, ...]]]] = []
+    if lock.header.native:
+        needs.append((lock.header.native, {each.module: each.libraries for each in lock.header.preload}))
+    # The install's own client is not in the lock, and so neither are its libraries.
+    if client and client.file and client.release.egg_native and lock.header.platform.startswith("linux"):
+        specs = client.release.egg_native
+        needs.append((specs, {"carla": load_facts(catalog).libraries_of(specs)}))
+    prefixes, preload = [], {}
+    for packages, libraries in needs:
+        prefix = conda.install(
+            f"native-{text_sha256(repr(packages))[:16]}", packages, "native libraries", index.settings
+        )
+        prefixes.append(prefix)
+        preload |= {module: tuple(_library(prefix, name) for name in names) for module, names in libraries.items()}
+    return prefixes, preload
+
+
+def _library(prefix: Path, name: str) -> str:
+    if not (path := prefix / "lib" / name).exists():
+        raise CompatkitError(
+            "library-missing",
+            f"The conda-forge packages in {prefix} do not hold {name}.",
+            "Correct `libraries` in the matrices' packages.toml, and resolve again with --upgrade.",
+        )
+    return str(path)

@@ -1,0 +1,58 @@
+"""A project's manifest and lock, read and written together."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+
+from compatkit.core.errors import InputError
+from compatkit.core.files import write_files
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.lock import Lock, read_lock, render_lock
+from compatkit.matrix.manifest import MANIFEST_NAME, Manifest, lock_path, read_manifest, render_manifest
+from compatkit.matrix.platforms import PLATFORMS, Platform
+from compatkit.matrix.request import Request
+from compatkit.resolve.resolution import Options, Resolved, normalised_digest, resolve_request
+
+
+def amended_resolution(
+    project: Path, changes: Request, platform: Platform, catalog: Catalog, options: Options, *, fresh: bool = False
+) -> tuple[Manifest, Resolved]:
+    """Amend the manifest's request with `changes` and lock it. `fresh`, or naming another stack, starts anew."""
+    manifest = read_manifest(project)
+    fresh = fresh or changes.stack not in (None, manifest.request.stack)
+    request = changes if fresh else manifest.request.amended(changes)
+    locks = (lock_path(project, each) for each in (platform, *PLATFORMS))
+    previous = None if fresh or options.upgrade else next((read_lock(path) for path in locks if path.is_file()), None)
+    return dataclasses.replace(manifest, request=request), resolve_request(
+        request, platform, catalog, options, previous
+    )
+
+
+def resolve_project(
+    project: Path, changes: Request, platform: Platform, catalog: Catalog, options: Options, *, fresh: bool = False
+) -> Resolved:
+    """Write the amended manifest and its lock: both, or neither."""
+    if project.exists() and not project.is_dir():
+        raise InputError("not-a-folder", f"{project} is not a folder.", "Give the project's folder.")
+    manifest, resolved = amended_resolution(project, changes, platform, catalog, options, fresh=fresh)
+    write_files(
+        {
+            lock_path(project, platform): render_lock(resolved.lock),
+            project / MANIFEST_NAME: render_manifest(project, manifest),
+        }
+    )
+    return resolved
+
+
+def current_lock(project: Path, platform: Platform, catalog: Catalog) -> Lock:
+    """The project's lock, which must answer the manifest as it stands."""
+    path, request = lock_path(project, platform), read_manifest(project).request
+    if not path.is_file():
+        raise InputError("no-lock", f"{project} has no lock for {platform}.", "Run `compatkit resolve` there.")
+    lock = read_lock(path)
+    if lock.header.request != normalised_digest(request, catalog):
+        raise InputError(
+            "stale-lock", f"{MANIFEST_NAME} has changed since {path.name} was written.", "Run `compatkit resolve`."
+        )
+    return lock

@@ -1,0 +1,55 @@
+"""Questions about a package's releases that planning and solving share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import date
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from compatkit.core.errors import InputError
+from compatkit.index.client import File, Index
+from compatkit.index.wheels import admits_python, has_wheel
+from compatkit.matrix.platforms import Platform
+from compatkit.resolve.distance import nearest_versions
+
+
+def released(files: Iterable[File]) -> date | None:
+    return min((file.uploaded for file in files if file.uploaded), default=None)
+
+
+def usable_releases(index: Index, name: str, wanted: SpecifierSet | None = None) -> dict[Version, list[File]]:
+    """The releases inside `wanted`, oldest first. Yanked ones and pre-releases count only if there is nothing else."""
+    releases = index.releases(name)
+    wanted = wanted or SpecifierSet()
+    standing = [version for version, files in releases.items() if any(file.yanked is None for file in files)]
+    return {version: releases[version] for version in list(wanted.filter(standing)) or wanted.filter(releases)}
+
+
+def require_releases(index: Index, requirement: Requirement) -> dict[Version, list[File]]:
+    if releases := usable_releases(index, requirement.name, requirement.specifier):
+        return releases
+    if known := index.releases(requirement.name):
+        nearest = nearest_versions(requirement.specifier, known) or list(known)[-3:]
+        raise InputError(
+            "unknown-version",
+            f"No release of {requirement.name} matches {requirement.specifier}. "
+            f"The nearest are: {', '.join(map(str, nearest))}.",
+            f"Try {requirement.name}=={nearest[0]}.",
+        )
+    raise InputError(
+        "unknown-package",
+        f"The index has no package called {requirement.name}.",
+        "Check the spelling, and your index settings.",
+    )
+
+
+def installable(files: list[File], python: str, platform: Platform, *, from_source: bool) -> bool:
+    sources = [file for file in files if from_source and not file.is_wheel and admits_python(file, python)]
+    return bool(sources) or has_wheel(files, python, platform)
+
+
+def is_compiled(files: Iterable[File]) -> bool:
+    return any(file.is_wheel and not file.filename.endswith("-any.whl") for file in files)

@@ -1,0 +1,238 @@
+"""One attempt at a plan: solve, look at the result, amend the problem, and solve again until nothing is wrong."""
+
+from __future__ import annotations
+
+import dataclasses
+from contextlib import suppress
+from datetime import date, timedelta
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from compatkit.index.client import Index
+from compatkit.index.wheels import has_wheel
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.imports import stand_ins
+from compatkit.matrix.packages import load_facts, load_repairs
+from compatkit.matrix.request import combined, name_of
+from compatkit.matrix.rules import Rule, holds
+from compatkit.resolve.accelerator import local_builds
+from compatkit.resolve.backend import Backend, Problem, Solution, Unsolvable
+from compatkit.resolve.carla import locked_client
+from compatkit.resolve.pins import build_pins
+from compatkit.resolve.plan import Attempt, Plan
+from compatkit.resolve.releases import is_compiled, released, usable_releases
+from compatkit.resolve.repairs import find_repair, repaired_wheel
+from compatkit.resolve.uv_backend import Artifacts, UvBackend
+from compatkit.resolve.verdicts import RuleBroken, automatic_shim, can_avoid, judged_versions, unhandled_errors
+
+# How far in time a release may be from the chosen one, to be taken instead for its wheel.
+_WHEEL_WINDOW = timedelta(days=550)
+
+
+class Solver:
+    """After `run`, its attributes are the result."""
+
+    def __init__(self, plan: Plan, attempt: Attempt, catalog: Catalog, index: Index, backend: Backend) -> None:
+        self.plan, self.catalog, self.index = plan, catalog, index
+        self._backend, self._facts = backend, load_facts(catalog)
+        self._lister = backend if isinstance(backend, UvBackend) else UvBackend(index.settings)
+        self._looked_at: set[object] = set()
+        self.minor = ".".join(attempt.python.split(".")[:2])
+        self.client = plan.carla and locked_client(
+            plan.carla, self.minor, plan.platform, official_only=plan.request.official_only
+        )
+        inherited = () if plan.request.no_shims or not plan.base else plan.base.recipe.shims
+        self.shims = list(dict.fromkeys((*plan.request.shims, *inherited)))
+        self.notes: list[str] = []
+        self.reasons: dict[str, list[str]] = {}
+        self.artifacts: dict[str, Artifacts] = {}
+        build_day = attempt.as_of and max(attempt.as_of, self._facts.build_tools_since)
+        self.build = build_pins(self._facts.build_tools, build_day, self.minor, plan.platform, index)
+        requirements = [*plan.asked.values(), *([self.client.requirement] if self.client else [])]
+        requirements += [_bare(each) if name in attempt.loosened else each for name, each in plan.inherited.items()]
+        self.problem = Problem(
+            requirements=tuple(requirements),
+            python=attempt.python,
+            platform=plan.platform,
+            as_of=attempt.as_of,
+            later={
+                **dict.fromkeys(self._facts.build_tools, build_day or date.today()),
+                **dict.fromkeys(plan.upgraded, date.today()),
+                # Clients reached the index long after their releases.
+                **({self.client.requirement.name: date.today()} if self.client else {}),
+            },
+            preferences=plan.preferences,
+            wheels_only=self._facts.wheels_only,
+            build_constraints=tuple(f"{pin.name}=={pin.version}" for pin in self.build),
+        )
+        self.solution = Solution({}, {})
+
+    @property
+    def versions(self) -> dict[str, Version]:
+        carla = self.plan.carla.version if self.plan.carla else None
+        return judged_versions(self.catalog, self.solution.versions, self.problem.python, carla)
+
+    def run(self) -> None:
+        self._amend()
+        steps = (self._add_hidden, self._obey_rules, self._pick_local_builds, self._prefer_wheels)
+        while any(step() for step in steps):
+            pass
+
+    def _amend(self, **changes: object) -> None:
+        """Solve the problem with these changes, and keep both only if that works."""
+        problem = dataclasses.replace(self.problem, **changes)  # type: ignore[arg-type]
+        problem = self._with_repairs(problem, " ".join(map(name_of, problem.requirements)))
+        while True:
+            try:
+                solution = self._backend.solve(problem)
+            except Unsolvable as failure:
+                if (mended := self._with_repairs(problem, str(failure).replace("`", " ").replace("=", " "))) == problem:
+                    raise
+            else:
+                touched = [name for name, version in solution.unreadable]
+                touched += [name for name, v in solution.versions.items() if find_repair(self.catalog, name, v)]
+                if (mended := self._with_repairs(problem, " ".join(touched))) == problem:
+                    self.problem, self.solution = problem, solution
+                    return
+            problem = mended
+
+    def _with_repairs(self, problem: Problem, mentions: str) -> Problem:
+        """`problem` with a wheel for each broken release, of the packages in `mentions`, that it could choose."""
+        wheels = dict.fromkeys(problem.wheels)
+        for repair in load_repairs(self.catalog).values():
+            if repair.package in mentions.split():
+                wanted = combined(problem.requirements).get(repair.package, Requirement(repair.package))
+                cutoff = problem.cutoff(repair.package) or date.max
+                for version, files in usable_releases(self.index, repair.package, wanted.specifier).items():
+                    if version in repair.hashes and (released(files) or cutoff) <= cutoff:
+                        wheels[repaired_wheel(repair, version, self.index)] = None
+        return dataclasses.replace(problem, wheels=tuple(wheels))
+
+    def _first_time(self, *key: object) -> bool:
+        seen = key in self._looked_at
+        self._looked_at.add(key)
+        return not seen
+
+    def _add_hidden(self) -> bool:
+        for number, hidden in enumerate(self._facts.hidden):
+            if all(holds(each, self.versions) for each in hidden.when) and self._first_time("hidden", number):
+                wanted = [each for each in hidden.requires if name_of(each) not in self.plan.asked]
+                missing = [each for each in wanted if each.extras or not holds(each, self.versions)]
+                if missing:
+                    self._amend(requirements=(*self.problem.requirements, *missing))
+                    for requirement in missing:
+                        self.reasons.setdefault(name_of(requirement), []).append(hidden.why)
+                    return True
+        return False
+
+    def _obey_rules(self) -> bool:
+        """Move a package where the request leaves room; else use a shim; else refuse, unless forced."""
+        request = self.plan.request
+        broken = unhandled_errors(self.catalog, self.versions, self.plan.platform, self.shims)
+        if any(self._steer_round(rule) for rule in broken):
+            return True
+        for rule in broken:
+            culprits = " with ".join(f"{name_of(each)} {self.versions[name_of(each)]}" for each in rule.conditions)
+            if shim := automatic_shim(rule, self.catalog, request):
+                self.shims.append(shim)
+                self.notes.append(f"{culprits} breaks {rule.id}; the shim {shim} bridges that.")
+                return True
+            if not request.force:
+                raise RuleBroken(rule, self.catalog, request)
+            if self._first_time("forced", rule.id):
+                self.notes.append(f"Forced: {culprits} breaks {rule.id}. {rule.why}")
+        return False
+
+    def _steer_round(self, rule: Rule) -> bool:
+        aliases = stand_ins(self.catalog)
+        for condition in rule.conditions:
+            for name in self.solution.versions:
+                allowed = self.plan.fixed.get(name)
+                if aliases.get(name, name) != name_of(condition) or (allowed and not can_avoid(allowed, condition)):
+                    continue
+                # A forced request is an experiment: what it names may move, but not its partners in a rule.
+                if self.plan.request.force and condition is not rule.breaks:
+                    continue
+                if self._first_time("rule", rule.id, name) and self._avoid(name, condition):
+                    return True
+        return False
+
+    def _avoid(self, name: str, condition: Requirement) -> bool:
+        outside = (~condition.specifier.to_range()).to_specifier_set()
+        if not outside:
+            known = condition.specifier.filter(self.index.releases(name), prereleases=True)
+            constraint = name + ",".join(f"!={version}" for version in known)
+        else:
+            constraint = f"{name}{outside}"
+        kept = name in self.plan.fixed
+        requirements = tuple(
+            each if kept or name_of(each) != name else _bare(each) for each in self.problem.requirements
+        )
+        # The way out may be a release that is newer than the date.
+        for later in ({}, {} if self.plan.request.as_of else {name: date.today()}):
+            with suppress(Unsolvable):
+                self._amend(
+                    requirements=requirements,
+                    constraints=(*self.problem.constraints, constraint),
+                    later={**self.problem.later, **later},
+                )
+                return True
+        return False
+
+    def _pick_local_builds(self) -> bool:
+        packages = self.solution.versions
+        for name, local in local_builds(packages, self.plan.request.accelerator, self.plan.platform, self._facts):
+            for version, files in reversed(self.index.releases(name).items()):
+                if (
+                    version.public == packages[name].public
+                    and (version.local or "").startswith(local)
+                    and has_wheel(files, self.minor, self.plan.platform)
+                    and self._first_time("local", name, version)
+                    and self._try_release(name, version, as_of=None)
+                ):
+                    return True
+        return False
+
+    def _prefer_wheels(self) -> bool:
+        packages = {n: v for n, v in self.solution.versions.items() if not find_repair(self.catalog, n, v)}
+        self.artifacts = self._lister.artifacts(self.problem, packages)
+        for name, version in packages.items():
+            if self.artifacts[name].wheels or self.plan.settled.get(name) == version:
+                continue
+            for other in self._releases_with_wheels(name, version) if self._first_time("wheel", name) else ():
+                if self._try_release(name, other, later={**self.problem.later, name: date.today()}):
+                    self.reasons.setdefault(name, []).append(f"It has a wheel, and {version} would be compiled.")
+                    return True
+        return False
+
+    def _releases_with_wheels(self, name: str, version: Version) -> list[Version]:
+        """The nearest later and earlier one. Pure Python builds in a moment, and is left as it is."""
+        wanted = combined(self.problem.requirements).get(name, Requirement(name))
+        day = released(self.index.releases(name).get(version, ()))
+        near = [
+            other
+            for other, files in usable_releases(self.index, name, wanted.specifier).items()
+            if is_compiled(files)
+            and has_wheel(files, self.minor, self.plan.platform)
+            and (day is None or abs((released(files) or day) - day) <= _WHEEL_WINDOW)
+        ]
+        return [other for other in near if other > version][:1] + [other for other in near if other < version][-1:]
+
+    def _try_release(self, name: str, version: Version, **changes: object) -> bool:
+        """Keep the release only if it solves and breaks no further rule."""
+        before = self.problem, self.solution
+        known = unhandled_errors(self.catalog, self.versions, self.plan.platform, self.shims)
+        with suppress(Unsolvable):
+            constraints = (*self.problem.constraints, f"{name}=={version}")
+            self._amend(constraints=constraints, preferences=self.solution.versions, **changes)
+            if len(unhandled_errors(self.catalog, self.versions, self.plan.platform, self.shims)) <= len(known):
+                return True
+        self.problem, self.solution = before
+        return False
+
+
+def _bare(requirement: Requirement) -> Requirement:
+    bare = Requirement(requirement.name)
+    bare.extras = requirement.extras
+    return bare

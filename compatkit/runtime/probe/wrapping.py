@@ -1,0 +1,66 @@
+"""Counting the calls of a method, in a class and in all its subclasses to come."""
+
+import functools
+import threading
+import types
+
+from . import counters
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable, Optional
+
+    # Asked after a call has returned, with the call's arguments: does it count?
+    Judge = Optional[Callable[..., object]]
+
+_inside = threading.local()
+
+
+def count_calls(cls: "Any", name: str, counter: int, judge: "Judge" = None) -> None:
+    original = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+    if not isinstance(original, types.FunctionType) or vars(original).get("_counted") is original.__code__.co_name:
+        return
+
+    # cloudpickle copies this closure with a class defined in __main__, so it refers to importable things only.
+    @functools.wraps(original)
+    def counted(*arguments: "Any", **options: "Any") -> "Any":
+        return call_and_count(original, counter, judge, arguments, options)
+
+    # Another decorator would copy a plain flag to its own wrapper.
+    vars(counted)["_counted"] = counted.__code__.co_name
+    setattr(cls, name, counted)
+
+
+def call_and_count(function: "Any", counter: int, judge: "Judge", arguments: "Any", options: "Any") -> "Any":
+    """Wrappers and super() nest calls; only the outermost that returns is counted."""
+    active = vars(_inside)
+    if active.get(str(counter)):
+        return function(*arguments, **options)
+    active[str(counter)] = True
+    try:
+        result = function(*arguments, **options)
+    finally:
+        active[str(counter)] = False
+    try:
+        if judge is None or judge(*arguments, **options):
+            counters.add(counter)
+    except Exception:
+        pass  # The program must run the same whether or not it can be measured.
+    return result
+
+
+def count_in_subclasses(base: "Any", name: str, counter: int, judge: "Judge" = None) -> None:
+    own_hook = vars(base).get("__init_subclass__")
+
+    def on_subclass(cls: "Any", **options: "Any") -> None:
+        if own_hook is None:
+            super(base, cls).__init_subclass__(**options)
+        else:
+            own_hook.__func__(cls, **options)
+        count_calls(cls, name, counter, judge)
+
+    base.__init_subclass__ = classmethod(on_subclass)
+    existing = type.__subclasses__(base)
+    for cls in existing:
+        count_calls(cls, name, counter, judge)
+        existing += type.__subclasses__(cls)

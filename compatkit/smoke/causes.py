@@ -1,0 +1,18 @@
+"""Explaining a failure with what is known about the environment in which it happened."""
+
+from __future__ import annotations
+
+from compatkit.diagnose.finding import Finding
+from compatkit.environment.state import Environment
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.lock import Lock
+
+
+def explain_failure(log: str, environment: Environment, lock: Lock, catalog: Catalog, offline: bool) -> list[Finding]:
+    if not log.strip():
+        return []
+    from compatkit.diagnose.explain import explain_log
+    from compatkit.resolve.verdicts import judged_versions
+
+    versions = judged_versions(catalog, environment.packages(), environment.stamp.python, lock.header.carla)
+    return explain_log(log, catalog, versions=versions, platform=lock.header.platform)

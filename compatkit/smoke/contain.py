@@ -1,0 +1,150 @@
+"""Running a command so that it cannot do harm by accident. It is no defence against hostile code."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from compatkit.core.files import remove_tree
+from compatkit.core.process import stop_tree
+from compatkit.matrix import schema
+from compatkit.smoke.job import RUN_MARKER, Job, Report
+
+LOG_HEAD, LOG_TAIL = 1 << 20, 1 << 21
+
+_DROPPED = re.compile(
+    r"(WAYLAND_)?DISPLAY|XAUTHORITY|DBUS_.*|XDG_(\w+_HOME|RUNTIME_DIR)|RAY_ADDRESS|PYTHON(DONTWRITEBYTECODE|STARTUP|INSPECT)"
+)
+_HEADLESS = {
+    "MPLBACKEND": "Agg",
+    "SDL_VIDEODRIVER": "dummy",
+    "SDL_AUDIODRIVER": "dummy",
+    "QT_QPA_PLATFORM": "offscreen",
+    "WANDB_MODE": "offline",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONFAULTHANDLER": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # On a busy machine Ray gives up on its own agent, and exits in silence.
+    "RAY_agent_register_timeout_ms": "300000",
+}
+# Ray's socket paths must stay under 107 bytes, and it adds about 65 of its own.
+_LONGEST_TEMP = 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: Report
+    log: str
+    timed_out: bool
+    seconds: float
+
+
+class _BoundedLog:
+    """The start and the end of a stream."""
+
+    def __init__(self) -> None:
+        self._head, self._tail, self._skipped = bytearray(), bytearray(), 0
+
+    def drain(self, descriptor: int) -> None:
+        while data := os.read(descriptor, 1 << 16):
+            room = LOG_HEAD - len(self._head)
+            self._head += data[:room]
+            self._tail += data[room:]
+            self._skipped += max(0, len(self._tail) - LOG_TAIL)
+            del self._tail[:-LOG_TAIL]
+        os.close(descriptor)
+
+    def text(self) -> str:
+        gap = f"\n[compatkit left out {self._skipped} bytes here]\n" if self._skipped else ""
+        return (self._head + gap.encode() + self._tail).decode("utf-8", "replace")
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    too_long = os.name == "posix" and len(tempfile.gettempdir()) > _LONGEST_TEMP and os.access("/tmp", os.W_OK)
+    folder = Path(tempfile.mkdtemp(prefix="ck", dir="/tmp" if too_long else None)).resolve()
+    try:
+        yield folder
+    finally:
+        remove_tree(folder)
+
+
+def scratch_variables(inherited: Mapping[str, str], scratch: Path) -> dict[str, str]:
+    """`inherited` without a display, and with a home and a temporary folder inside `scratch`."""
+    for name in ("home", "tmp"):
+        (scratch / name).mkdir(exist_ok=True)
+    return {
+        **{name: value for name, value in inherited.items() if not _DROPPED.fullmatch(name)},
+        **_HEADLESS,
+        **dict.fromkeys(("HOME", "USERPROFILE"), str(scratch / "home")),
+        **dict.fromkeys(("TMPDIR", "TEMP", "TMP", "RAY_TMPDIR"), str(scratch / "tmp")),
+    }
+
+
+def contain(job: Job, scratch: Path, timeout: float, seen_enough: Callable[[], bool] = lambda: False) -> Outcome:
+    """Run `job` until it ends, `seen_enough` says so, or the time is up. None of its processes is left."""
+    (work := scratch / "work").mkdir(exist_ok=True)
+    job = dataclasses.replace(job, folder=job.folder or str(work), variables=job.variables | {RUN_MARKER: str(scratch)})
+    (scratch / "job.json").write_text(json.dumps(schema.encode(job)), encoding="utf-8")
+    search_path = [str(Path(__file__).parents[2]), *filter(None, sys.path)]
+    start = f"import sys; sys.path[:] = {search_path!r}; from compatkit.smoke.supervisor import main; main()"
+    log, (reader, writer) = _BoundedLog(), os.pipe()
+    drain = threading.Thread(target=log.drain, args=(reader,), daemon=True)
+    drain.start()
+    began, timed_out = time.monotonic(), False
+    with open(writer, "wb") as output:
+        supervisor = subprocess.Popen(
+            [sys.executable, "-I", "-c", start],
+            cwd=scratch,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        while not _ends_within(supervisor, 0.25) and not seen_enough():
+            if timed_out := time.monotonic() - began > timeout:
+                break
+    finally:
+        if supervisor.stdin:
+            supervisor.stdin.close()
+        if not _ends_within(supervisor, 15):
+            stop_tree(supervisor.pid)
+            supervisor.wait()
+    drain.join(5)
+    return Outcome(_read_report(scratch), log.text(), timed_out, time.monotonic() - began)
+
+
+def run_contained(command: Sequence[str | Path], timeout: float, variables: Mapping[str, str] | None = None) -> Outcome:
+    """The short way, for a command that needs no services and no files. `variables` are added to ours."""
+    with scratch_folder() as scratch:
+        everything = scratch_variables(os.environ, scratch) | dict(variables or {})
+        return contain(Job(tuple(map(str, command)), variables=everything), scratch, timeout)
+
+
+def _ends_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
+    try:
+        process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
+
+
+def _read_report(scratch: Path) -> Report:
+    try:
+        return Report(**json.loads((scratch / "report.json").read_bytes()))
+    except (OSError, ValueError):
+        return Report(
+            failure=("supervisor-died", "The process that supervised the run was killed, or the disk is full.")
+        )

@@ -1,0 +1,1 @@
+"""Starter programs that the stacks are proven with. They run in target environments, on Python 3.6 and later."""

@@ -1,0 +1,204 @@
+"""A smoke run from start to verdict."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from compatkit.core import progress
+from compatkit.core.errors import InputError
+from compatkit.core.files import write_text
+from compatkit.core.folders import cache_folder
+from compatkit.diagnose.finding import Finding
+from compatkit.environment.activation import current_activation, fired_shims
+from compatkit.environment.state import Environment
+from compatkit.environment.sync import describe_client
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.evidence import Client, Level, Simulator, rank
+from compatkit.matrix.lock import Lock
+from compatkit.matrix.request import Service
+from compatkit.smoke.causes import explain_failure
+from compatkit.smoke.contain import contain, scratch_folder, scratch_variables
+from compatkit.smoke.counts import Counts, read_counts
+from compatkit.smoke.job import Helper, Job, Report
+from compatkit.smoke.programs import DEFAULT_TIMEOUT, Program
+from compatkit.smoke.ray_logs import agent_deaths
+from compatkit.smoke.servers import DEFAULT_PORT, Servers, outside_server, own_servers
+from compatkit.smoke.verdict import Observed, faults
+from compatkit.smoke.working_copy import copy_folder
+
+_LOGS_KEPT = 200
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    carla_root: Path | None = None
+    carla_server: str | None = None
+    # End the run after this many steps, once it has got as far as it must.
+    stop_after: int | None = None
+    log: Path | None = None
+    offline: bool = False
+
+
+@dataclass(frozen=True)
+class SmokeResult:
+    """`evidence` is how far the run got; `passed` is whether it was healthy too."""
+
+    passed: bool
+    evidence: Level
+    steps: int
+    updates: int
+    simulator: Simulator
+    python: str
+    packages: dict[str, str]
+    shims_fired: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    log: Path
+    seconds: float
+    client: Client | None
+    # Of `network`, `processes` and `files`.
+    isolated: tuple[str, ...]
+    notes: tuple[str, ...]
+    # What the runner itself saw go wrong first.
+    failure: str | None
+
+
+class _Watch:
+    def __init__(self, probe: Path, stop_after: int | None, required: Level) -> None:
+        self._probe, self._stop_after, self._required = probe, stop_after, required
+        self.counts, self.moved = Counts(), time.monotonic()
+
+    def seen_enough(self) -> bool:
+        earlier, self.counts = self.counts, read_counts(self._probe)
+        if self.counts != earlier:
+            self.moved = time.monotonic()
+            progress.detail(f"{self.counts.steps} steps, {self.counts.updates} updates")
+        far_enough = rank(self.counts.level) >= rank(self._required)
+        return self._stop_after is not None and self.counts.steps >= self._stop_after and far_enough
+
+
+def run_program(
+    program: Program, environment: Environment, lock: Lock, catalog: Catalog, options: RunOptions
+) -> SmokeResult:
+    with scratch_folder() as scratch:
+        (probe := scratch / "probe").mkdir()
+        services = _services(program, lock)
+        servers = _servers(services, lock, scratch, catalog, options)
+        job = _job(program, environment, services, servers, scratch, catalog, options)
+        progress.report(f"Running {shlex.join(program.command)}")
+        watch = _Watch(probe, options.stop_after, program.required)
+        outcome = contain(job, scratch, program.spec.timeout or DEFAULT_TIMEOUT, watch.seen_enough)
+        observed = Observed(outcome, read_counts(probe), agent_deaths(scratch / "tmp"), time.monotonic() - watch.moved)
+        shims = fired_shims(probe)
+        # Tracebacks should name the user's files, not copies that are gone.
+        log = outcome.log.replace(str(_copy_of(program, scratch)), str(program.source))
+    whole_log = log + "".join(f"\n[From Ray's session logs]\n{death}\n" for death in observed.agent_deaths)
+    seen = faults(observed, program.required)
+    texts = ([log] if any(fault.rule != "ray-agent-died" for fault in seen) else []) + list(observed.agent_deaths)
+    causes = [cause for text in texts for cause in explain_failure(text, environment, lock, catalog, options.offline)]
+    findings = sorted(dict.fromkeys([*causes, *seen]), key=lambda finding: finding.severity != "error")
+    real = servers.real or outcome.report.real_simulator
+    return SmokeResult(
+        passed=not seen,
+        evidence=observed.counts.level,
+        steps=observed.counts.steps,
+        updates=observed.counts.updates,
+        simulator="none" if lock.header.carla is None else "real" if real else "stand-in",
+        python=environment.stamp.python,
+        packages={name: str(version) for name, version in environment.packages().items()},
+        shims_fired=shims,
+        findings=tuple(findings),
+        log=_saved(whole_log, options.log),
+        seconds=round(outcome.seconds, 1),
+        client=environment.stamp.client,
+        isolated=tuple(outcome.report.isolated),
+        notes=tuple(_notes(outcome.report, environment, options, cut_off=outcome.timed_out and not seen)),
+        failure=seen[0].message if seen else None,
+    )
+
+
+def _services(program: Program, lock: Lock) -> tuple[Service, ...]:
+    declared = program.spec.service
+    if lock.header.carla and not any(service.carla for service in declared):
+        return (Service("carla", carla=True, port=DEFAULT_PORT), *declared)
+    return declared
+
+
+def _servers(
+    services: tuple[Service, ...], lock: Lock, scratch: Path, catalog: Catalog, options: RunOptions
+) -> Servers:
+    wanted = [service for service in services if service.carla]
+    if lock.header.carla is None:
+        if wanted or options.carla_server:
+            raise InputError(
+                "usage", "A CARLA server is asked for, and the lock has no client.", "Add --carla VERSION."
+            )
+        return Servers()
+    if options.carla_server:
+        return outside_server(options.carla_server, lock.header.carla, wanted, catalog)
+    return own_servers(options.carla_root, lock.header.carla, wanted, scratch, catalog)
+
+
+def _copy_of(program: Program, scratch: Path) -> Path:
+    return scratch / "work" / program.source.name
+
+
+def _job(
+    program: Program,
+    environment: Environment,
+    services: tuple[Service, ...],
+    servers: Servers,
+    scratch: Path,
+    catalog: Catalog,
+    options: RunOptions,
+) -> Job:
+    spec, source, copy = program.spec, program.source, _copy_of(program, scratch)
+    start = Path(os.path.normpath(source / spec.folder))
+    if not (start.is_dir() and start.is_relative_to(source)):
+        raise InputError("no-such-folder", f"{spec.folder} is not a folder inside {source}.", "Correct `smoke.folder`.")
+    copy_folder(source, copy, scratch)
+    variables = scratch_variables(environment.variables(os.environ), scratch)
+    # The project's own packages are to be imported from the copy.
+    own = [p for p in current_activation(environment.site_packages).paths if p.is_relative_to(source)]
+    paths = [str(copy / path.relative_to(source)) for path in own]
+    paths += filter(None, ["" if spec.example else variables.get("PYTHONPATH")])
+    variables |= {"PYTHONPATH": os.pathsep.join(paths), "COMPATKIT_PROBE": str(scratch / "probe")}
+    helpers = [
+        servers.helpers.get(each.name) or Helper(each.name, each.command, {}, each.port, each.ready_text, each.timeout)
+        for each in services
+        if not (each.carla and options.carla_server)
+    ]
+    return Job(
+        command=program.command,
+        folder=str(copy / start.relative_to(source)),
+        variables=variables | servers.variables | spec.env,
+        services=tuple(helpers),
+        own_network=options.carla_server is None,
+        read_only=(str(source),) if source != Path(source.anchor) else (),
+        writable=(str(environment.folder),),
+        matrices=tuple(str(each.matrices) for each in catalog.sources[1:]),
+    )
+
+
+def _notes(report: Report, environment: Environment, options: RunOptions, *, cut_off: bool) -> list[str]:
+    notes = [describe_client(environment.stamp.client)] if environment.stamp.client else []
+    if options.carla_server:
+        notes.append(f"The run was not network-isolated: it had to reach the server at {options.carla_server}.")
+    elif "network" not in report.isolated:
+        notes.append("The run was not network-isolated: this machine gives no network namespaces.")
+    if "processes" not in report.isolated:
+        notes.append("The run could see other processes: this machine gives no PID namespaces.")
+    if "files" not in report.isolated:
+        notes.append("Your folder could not be made read-only, so linked large files were not protected.")
+    return notes + ["The command was still making progress at the time limit, and was stopped."] * cut_off
+
+
+def _saved(log: str, chosen: Path | None) -> Path:
+    path = chosen or cache_folder("logs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.log"
+    write_text(path, log)
+    for old in sorted(cache_folder("logs").glob("*.log"))[:-_LOGS_KEPT]:
+        old.unlink(missing_ok=True)
+    return path.absolute()

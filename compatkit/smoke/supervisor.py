@@ -1,0 +1,175 @@
+"""The first process of a contained run: starts the services and the command, and ends everything afterwards.
+
+It stops as soon as its standard input closes, so a run cannot outlive compatkit.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from shutil import which
+
+import psutil
+
+from compatkit.core.errors import CompatkitError
+from compatkit.core.process import stop_all
+from compatkit.matrix import schema
+from compatkit.smoke import namespaces
+from compatkit.smoke.job import RUN_MARKER, Helper, Job, Report
+
+_POLL = 0.05
+
+
+class _Stopped(Exception):
+    """The runner has seen enough."""
+
+
+class _Supervisor:
+    def __init__(self, job: Job, report: Report) -> None:
+        self._job, self._report = job, report
+        self._children: dict[int, subprocess.Popen[bytes]] = {}
+        self._services: list[tuple[Helper, subprocess.Popen[bytes]]] = []
+        self._stop = threading.Event()
+        threading.Thread(target=self._await_end_of_input, daemon=True).start()
+
+    def run(self) -> None:
+        for service in self._job.services:
+            self._start_service(service)
+        command = self._spawn(self._job.command, {}, output=None)
+        while command.poll() is None:
+            self._pause()
+        self._report.status = command.returncode
+
+    def end_everything(self) -> None:
+        family = psutil.Process().children(recursive=True)
+        if "processes" not in self._report.isolated:
+            family += filter(self._is_stray, psutil.process_iter())
+        stop_all(family)
+
+    def _is_stray(self, process: psutil.Process) -> bool:
+        with suppress(psutil.Error):
+            return process.environ().get(RUN_MARKER) == self._job.variables[RUN_MARKER]
+        return False
+
+    def _await_end_of_input(self) -> None:
+        os.read(0, 1)
+        self._stop.set()
+
+    def _spawn(self, command: Sequence[str], variables: dict[str, str], output: int | None) -> subprocess.Popen[bytes]:
+        variables = self._job.variables | variables
+        program = command[0] if os.path.dirname(command[0]) else which(command[0], path=variables.get("PATH"))
+        try:
+            child = subprocess.Popen(
+                [program or command[0], *command[1:]],
+                cwd=self._job.folder,
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,  # A program that signals its whole group must not hit us.
+            )
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", error)
+            raise CompatkitError("cannot-start", f"Cannot start {command[0]!r}: {reason}.", "") from error
+        self._children[child.pid] = child
+        return child
+
+    def _start_service(self, service: Helper) -> None:
+        if service.port and _accepts(service.port):
+            raise CompatkitError(
+                "service-failed", f"Port {service.port}, which the service {service.name} needs, is in use.", ""
+            )
+        child, announced = self._spawn(service.command, service.variables, subprocess.PIPE), threading.Event()
+        threading.Thread(target=_relay, args=(service, child, announced), daemon=True).start()
+        self._services.append((service, child))
+        deadline = time.monotonic() + service.timeout
+        while not self._is_ready(service, child, announced):
+            if time.monotonic() > deadline:
+                raise CompatkitError(
+                    "service-failed", f"The service {service.name} was not ready after {service.timeout:g} s.", ""
+                )
+            self._pause()
+
+    def _is_ready(self, service: Helper, child: subprocess.Popen[bytes], announced: threading.Event) -> bool:
+        if service.port is None and service.ready_text is None:
+            return child.poll() == 0
+        if (service.ready_text and not announced.is_set()) or (service.port and not _accepts(service.port)):
+            return False
+        if service.carla and service.port:
+            from compatkit.matrix.catalog import Catalog
+            from compatkit.smoke.servers import is_real_and_matching
+
+            try:
+                catalog = Catalog(map(Path, self._job.matrices))
+                self._report.real_simulator |= is_real_and_matching("127.0.0.1", service.port, service.carla, catalog)
+            except CompatkitError as error:
+                if error.code != "carla-unreachable":
+                    raise
+                return False  # It listens long before its map has loaded.
+        return True
+
+    def _pause(self) -> None:
+        if self._stop.wait(_POLL):
+            raise _Stopped
+        self._reap()
+        for service, child in self._services:
+            # Status 0 is a launcher that left a daemon behind; a signal is the program ending its own server.
+            if (child.poll() or 0) > 0:
+                time.sleep(0.2)  # Its last words are still on their way to the log.
+                message = f"The service {service.name} ended with status {child.returncode}."
+                raise CompatkitError("service-failed", message, "")
+
+    def _reap(self) -> None:
+        """Orphans are ours, and programs that wait for one to disappear would wait for ever on a zombie."""
+        with suppress(ChildProcessError):
+            while sys.platform == "linux" and (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
+                if child := self._children.pop(ended.si_pid, None):
+                    child.wait()
+                else:
+                    os.waitpid(ended.si_pid, 0)
+
+
+def _accepts(port: int) -> bool:
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
+        return True
+    return False
+
+
+def _relay(service: Helper, child: subprocess.Popen[bytes], announced: threading.Event) -> None:
+    while child.stdout and (line := child.stdout.readline(1 << 16)):
+        if service.ready_text and service.ready_text.encode() in line:
+            announced.set()
+        os.write(1, f"({service.name}) ".encode() + line.rstrip(b"\n") + b"\n")
+
+
+def main() -> None:
+    """Reads job.json from the current folder, and leaves report.json there."""
+    signal.signal(signal.SIGINT, lambda *_: None)
+    scratch = Path.cwd()
+    job = schema.decode(Job, json.loads((scratch / "job.json").read_bytes()), "job.json")
+    report = Report(namespaces.enter(own_network=job.own_network))
+    if "processes" in report.isolated and namespaces.protect(job.read_only, (*job.writable, str(scratch))):
+        report.isolated.append("files")
+    supervisor = _Supervisor(job, report)
+    try:
+        supervisor.run()
+    except _Stopped:
+        pass
+    except CompatkitError as error:
+        report.failure = (error.code, error.message)
+    finally:
+        try:
+            (scratch / "report.json").write_text(json.dumps(dataclasses.asdict(report)), encoding="utf-8")
+        finally:
+            supervisor.end_everything()
+    os._exit(0)

@@ -1,0 +1,58 @@
+"""`smoke` as a whole: find the lock, build its environment, run the program."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+
+from compatkit.core import progress
+from compatkit.core.folders import cache_folder
+from compatkit.environment.sync import SyncOptions, sync_environment
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.manifest import Manifest, find_project, read_manifest, require_project
+from compatkit.matrix.platforms import host_platform
+from compatkit.matrix.request import Request, SmokeSpec
+from compatkit.resolve.project import amended_resolution, current_lock
+from compatkit.resolve.resolution import Options, resolve_request
+from compatkit.smoke.programs import choose_program
+from compatkit.smoke.runner import RunOptions, SmokeResult, run_program
+
+
+def smoke(
+    folder: Path, request: Request, changes: SmokeSpec, env: Path | None, catalog: Catalog, options: RunOptions
+) -> SmokeResult:
+    """Try the project at or above `folder`. A `request` amends it for this run only, and needs no project."""
+    project = find_project(folder) if request.selects_versions else require_project(folder)
+    manifest = read_manifest(project) if project else Manifest()
+    notes: tuple[str, ...] = ()
+    if project and dataclasses.replace(request, official_only=False) == Request():
+        lock, env = current_lock(project, host_platform(), catalog), env or project / ".venv"
+    else:
+        choices = Options(offline=options.offline, carla_root=options.carla_root)
+        if project:
+            progress.report(f"Adding the selectors to the project in {project}, for this run only")
+            _, resolved = amended_resolution(project, request, host_platform(), catalog, choices)
+        else:
+            resolved = resolve_request(request, host_platform(), catalog, choices)
+        lock, notes = resolved.lock, () if resolved.summary.stack else resolved.summary.notes
+        env = env or cache_folder("environments") / f"{lock.header.base or 'solved'}-{lock.digest[:12]}"
+    root = project or folder
+    program = choose_program(_amended(manifest.smoke, changes, root, folder), root, lock, catalog)
+    syncing = SyncOptions(
+        carla_root=options.carla_root,
+        official_only=request.official_only or manifest.request.official_only,
+        offline=options.offline,
+        paths=[(root / path).resolve() for path in manifest.paths],
+    )
+    result = run_program(program, sync_environment(lock, env, catalog, syncing), lock, catalog, options)
+    findings = tuple(finding for finding in result.findings if finding.rule not in manifest.ignore)
+    return dataclasses.replace(result, notes=notes + result.notes, findings=findings)
+
+
+def _amended(spec: SmokeSpec, changes: SmokeSpec, root: Path, folder: Path) -> SmokeSpec:
+    if changes.command:
+        # A command that was typed runs where it was typed.
+        here = str(folder.absolute().relative_to(root.absolute()))
+        spec = dataclasses.replace(spec, command=changes.command, example=None, arguments=(), folder=here)
+    timeout, require = changes.timeout or spec.timeout, changes.require or spec.require
+    return dataclasses.replace(spec, timeout=timeout, require=require, env=spec.env | changes.env)

@@ -1,0 +1,73 @@
+"""Whether a run was healthy, and if not, why."""
+
+from __future__ import annotations
+
+import re
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from compatkit.diagnose.finding import Finding, Fix
+from compatkit.matrix.evidence import Level, rank
+from compatkit.smoke.contain import Outcome
+from compatkit.smoke.counts import Counts
+from compatkit.smoke.servers import MISMATCH
+
+# A run that is cut off counts as healthy if its counts moved this recently.
+STALL_SECONDS = 30
+
+_EXCEPTION = re.compile(
+    r"^(?:\(.{1,80}?\) )?([\w.]+(?:Error|Exception|error)\b(?:\([\w.]+\))?: .{1,300})", re.MULTILINE
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+@dataclass(frozen=True)
+class Observed:
+    outcome: Outcome
+    counts: Counts
+    agent_deaths: Sequence[str]
+    # Seconds between the last counted step or update and the end.
+    idle: float
+
+
+def faults(observed: Observed, required: Level) -> list[Finding]:
+    """What the runner itself saw go wrong. None means that the run passed."""
+    outcome, counts, report = observed.outcome, observed.counts, observed.outcome.report
+    tally = f"{counts.steps} environment steps and {counts.updates} parameter updates"
+    short = rank(counts.level) < rank(required)
+    found = []
+    if report.failure:
+        code, message = report.failure
+        found.append(_fault(code, message, "Read the log.", ("carla", "carla-server") if code == MISMATCH else ()))
+    elif report.status:
+        error = last_exception(outcome.log)
+        message = f"The command {_ending(report.status)} after {tally}." + (f" {error}" if error else "")
+        found.append(_fault("command-failed", message, "Read the log."))
+    elif outcome.timed_out and (short or observed.idle > STALL_SECONDS):
+        quiet = f", none in the last {observed.idle:.0f} s" if counts.steps else ""
+        message = f"The command reached the time limit after {outcome.seconds:.0f} s, with {tally}{quiet}."
+        found.append(_fault("timed-out", message, "If it is only slow to start, raise --timeout."))
+    elif short and counts.steps:
+        message = f"The command ended after {tally}, so it did not train."
+        found.append(_fault("no-updates", message, "Let it run past its warm-up, or give --require stepped."))
+    elif short:
+        message = f"The command ended with status 0 after {tally}."
+        found.append(_fault("no-steps", message, "Give a command that steps a gym, pettingzoo or CARLA environment."))
+    for death in observed.agent_deaths:
+        message = f"Ray's agent died: {death.splitlines()[-1]}"
+        found.append(_fault("ray-agent-died", message, "Its traceback is at the end of the log.", ("ray",)))
+    return found
+
+
+def last_exception(log: str) -> str | None:
+    lines: list[str] = _EXCEPTION.findall(_COLOUR.sub("", log[-100_000:]))
+    return lines[-1].strip() if lines else None
+
+
+def _ending(status: int) -> str:
+    return f"ended with status {status}" if status > 0 else f"was ended by a signal ({signal.strsignal(-status)})"
+
+
+def _fault(rule: str, message: str, advice: str, culprits: tuple[str, ...] = ()) -> Finding:
+    return Finding(rule, "error", culprits, message, (Fix(advice),))
