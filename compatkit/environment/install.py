@@ -40,7 +40,8 @@ def build_environment(
             lines.pop(client.pin.name if client.pin else "", None)
             wheels["carla"] = as_wheel(client.file, Path(scratch))
         lines |= {name: f"{name} @ {path.as_uri()} --hash=sha256:{file_sha256(path)}" for name, path in wheels.items()}
-        progress.report(f"Installing {len(lines)} packages for Python {environment.stamp.python}")
+        with_client = f", with the {record.source} CARLA client" if (record := client and client.record()) else ""
+        progress.report(f"Installing {len(lines)} packages for Python {environment.stamp.python}{with_client}")
         tools = write_lines(Path(scratch, "build.txt"), (pin.line for pin in lock.header.build))
         uv.check(
             *("pip", "sync", "--python", environment.interpreter, "--require-hashes", "--allow-empty-requirements"),
@@ -51,7 +52,7 @@ def build_environment(
     learnt = dataclasses.replace(
         environment.stamp,
         installed=environment.distributions(),
-        client=client.record() if client else None,
+        client=record or None,
         native=tuple(map(str, prefixes)),
         preload=preload,
     )
@@ -68,7 +69,8 @@ def _native_libraries(
     if client and client.file and client.release.egg_native and lock.header.platform.startswith("linux"):
         specs = client.release.egg_native
         needs.append((specs, {"carla": load_facts(catalog).libraries_of(specs)}))
-    prefixes, preload = [], {}
+    prefixes: list[Path] = []
+    preload: dict[str, tuple[str, ...]] = {}
     for packages, libraries in needs:
         prefix = conda.install(
             f"native-{text_sha256(repr(packages))[:16]}", packages, "native libraries", index.settings
@@ -83,6 +85,6 @@ def _library(prefix: Path, name: str) -> str:
         raise CompatkitError(
             "library-missing",
             f"The conda-forge packages in {prefix} do not hold {name}.",
-            "Correct `libraries` in the matrices' packages.toml, and resolve again with --upgrade.",
+            "Correct `libraries` in the matrices' packages/, and resolve again with --upgrade.",
         )
     return str(path)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from compatkit.core import progress
 from compatkit.core.errors import CompatkitError, InputError
 from compatkit.core.files import exclusive, remove_tree, text_sha256
 from compatkit.environment.activation import activate, runtime_digest
@@ -114,10 +113,7 @@ def _built(
     if client:
         client.require(lock.python_minor, official_only=options.official_only)
     prompt = folder.parent.name if folder.name == ".venv" else folder.name
-    built = build_environment(draft, prompt, stamp, lock, client, catalog, Index.configured(offline=options.offline))
-    if built.stamp.client:
-        progress.report(describe_client(built.stamp.client))
-    return built
+    return build_environment(draft, prompt, stamp, lock, client, catalog, Index.configured(offline=options.offline))
 
 
 def _activated(

@@ -59,7 +59,7 @@ class PackageFacts:
 def load_facts(catalog: Catalog) -> PackageFacts:
     """The shipped facts with a lab's added, which come first in every list."""
     total = PackageFacts()
-    for _, facts in catalog.documents("packages.toml", PackageFacts):
+    for _, facts in catalog.documents("packages/*.toml", PackageFacts):
         merged = {}
         for name in (each.name for each in dataclasses.fields(PackageFacts)):
             old, new = getattr(total, name), getattr(facts, name)

@@ -12,7 +12,9 @@ def explain_failure(log: str, environment: Environment, lock: Lock, catalog: Cat
     if not log.strip():
         return []
     from compatkit.diagnose.explain import explain_log
+    from compatkit.index.client import Index
     from compatkit.resolve.verdicts import judged_versions
 
     versions = judged_versions(catalog, environment.packages(), environment.stamp.python, lock.header.carla)
-    return explain_log(log, catalog, versions=versions, platform=lock.header.platform)
+    index = None if offline else Index.configured()
+    return explain_log(log, catalog, versions=versions, platform=lock.header.platform, index=index, installer="compatkit")

@@ -18,7 +18,7 @@ _inside = threading.local()
 
 def count_calls(cls: "Any", name: str, counter: int, judge: "Judge" = None) -> None:
     original = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
-    if not isinstance(original, types.FunctionType) or vars(original).get("_counted") is original.__code__.co_name:
+    if not isinstance(original, types.FunctionType) or _is_counted(original):
         return
 
     # cloudpickle copies this closure with a class defined in __main__, so it refers to importable things only.
@@ -26,9 +26,12 @@ def count_calls(cls: "Any", name: str, counter: int, judge: "Judge" = None) -> N
     def counted(*arguments: "Any", **options: "Any") -> "Any":
         return call_and_count(original, counter, judge, arguments, options)
 
-    # Another decorator would copy a plain flag to its own wrapper.
-    vars(counted)["_counted"] = counted.__code__.co_name
     setattr(cls, name, counted)
+
+
+def _is_counted(function: "Any") -> bool:
+    # Not a flag on the function: other decorators would copy that to their own wrappers.
+    return call_and_count.__name__ in function.__code__.co_names
 
 
 def call_and_count(function: "Any", counter: int, judge: "Judge", arguments: "Any", options: "Any") -> "Any":
@@ -59,7 +62,7 @@ def count_in_subclasses(base: "Any", name: str, counter: int, judge: "Judge" = N
             own_hook.__func__(cls, **options)
         count_calls(cls, name, counter, judge)
 
-    base.__init_subclass__ = classmethod(on_subclass)
+    base.__init_subclass__ = classmethod(on_subclass)  # type: ignore[arg-type]
     existing = type.__subclasses__(base)
     for cls in existing:
         count_calls(cls, name, counter, judge)
