@@ -82,10 +82,13 @@ def read_dependency_text(text: str, path: Path, catalog: Catalog) -> DependencyF
 
 
 def _read(text: str, path: Path, catalog: Catalog, seen: set[str]) -> tuple[FileKind, list[Entry]]:
-    sniffed = (reader for pattern, reader in _BY_CONTENT if re.search(pattern, text, re.M))
-    reader = _BY_SUFFIX.get(path.suffix.lower()) or next(sniffed, read_list)
+    text = text.replace("\xa0", " ")
+    named = _BY_SUFFIX.get(path.suffix.lower())
+    # A file of a known format may quote Markdown in its description.
+    code = _fenced(text) if named is None or text.lstrip().startswith("```") else text
+    reader = named or next((reader for pattern, reader in _BY_CONTENT if re.search(pattern, code, re.M)), read_list)
     try:
-        kind, found = reader(text, path, catalog)
+        kind, found = reader(text if reader is read_list else code, path, catalog)
     except RecursionError:
         raise InputError("malformed-file", f"{path} is nested too deeply to read.", "Give a plainer file.") from None
     entries: list[Entry] = []
@@ -95,6 +98,13 @@ def _read(text: str, path: Path, catalog: Catalog, seen: set[str]) -> tuple[File
         else:
             entries.append(replace(entry, kind=kind) if isinstance(entry, Declared) else entry)
     return kind, entries
+
+
+def _fenced(text: str) -> str:
+    """Only what stands in Markdown code blocks, on the same lines; all of it if there are none."""
+    parts = re.split(r"(?m)^ {0,3}```.*", text)
+    kept = (part if number % 2 else "\n" * part.count("\n") for number, part in enumerate(parts))
+    return "".join(kept) if len(parts) > 2 else "".join(parts)
 
 
 def _included(include: Include, catalog: Catalog, seen: set[str]) -> Iterator[Entry]:

@@ -4,43 +4,37 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from dataclasses import dataclass
 from pathlib import Path
 
 _NEVER = {"__pycache__", "node_modules", "site-packages", "dist-packages", "ray_results", "mlruns", "wandb"}
 _HIDDEN_BUT_WANTED = {".github", ".circleci", ".devcontainer"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 _BUILD_FILES = {"setup.py", "pyproject.toml"}
-# How many entries a tree may show without any code before it is taken for data.
-_PATIENCE = 3000
-
-
-@dataclass
-class _Budget:
-    left: int = _PATIENCE
+# How many entries a tree may show without any code before it is taken for data. Its subfolders share what is left.
+_PATIENCE = 10_000
+_SMALL_FOLDER = 100
 
 
 def project_files(root: Path) -> list[Path]:
     """Regular files under `root`, the shallowest first. Links to folders are not followed, so loops do no harm."""
     files: list[Path] = []
-    queue = deque([(root, _Budget())])
+    queue = deque([(root, _PATIENCE)])
     while queue:
-        folder, budget = queue.popleft()
+        folder, patience = queue.popleft()
         entries = _entries(folder)
         names = {entry.name for entry in entries}
-        if folder != root and names & _ENVIRONMENT_MARKS:
-            continue
         has_code = folder == root or any(name.endswith((".py", ".ipynb")) for name in names)
-        if not has_code:
-            budget.left -= len(entries)
-            if len(entries) > _PATIENCE:
-                continue
+        is_data = not has_code and len(entries) > max(patience, _SMALL_FOLDER)
+        if is_data or (folder != root and names & _ENVIRONMENT_MARKS):
+            continue
+        below = []
         for entry in sorted(entries, key=lambda entry: entry.name):
             if entry.is_dir(follow_symlinks=False):
-                if (has_code or budget.left > 0) and not _is_generated(entry.name, names):
-                    queue.append((folder / entry.name, _Budget() if has_code else budget))
+                below += [] if _is_generated(entry.name, names) else [folder / entry.name]
             elif os.path.isfile(entry) if entry.is_symlink() else entry.is_file():
                 files.append(folder / entry.name)
+        share = _PATIENCE if has_code else (patience - len(entries)) // max(len(below), 1)
+        queue.extend((subfolder, share) for subfolder in below if share > 0)
     return files
 
 

@@ -37,7 +37,7 @@ def setup_findings(
     try:
         install = find_install(catalog, root)
     except CompatkitError as error:
-        findings.append(Finding("carla-root", "error", ("system",), error.message, (Fix(error.hint),), read_at))
+        findings.append(Finding("carla-root-wrong", "error", ("system",), error.message, (Fix(error.hint),), read_at))
     else:
         if install:
             version = install.version
@@ -82,10 +82,10 @@ def _unset(read_at: Location | None) -> Finding:
     fix = Fix("Set CARLA_ROOT to the folder that holds the simulator's launcher and PythonAPI.")
     if read_at:
         return Finding(
-            "carla-root", "warning", ("system",), "This reads CARLA_ROOT, which is not set.", (fix,), read_at
+            "carla-root-unset", "warning", ("system",), "This reads CARLA_ROOT, which is not set.", (fix,), read_at
         )
     message = "CARLA_ROOT is not set, so the client was not compared with a server."
-    return Finding("carla-root", "info", ("system",), message, (fix,))
+    return Finding("carla-root-unset", "info", ("system",), message, (fix,))
 
 
 def _install_findings(catalog: Catalog, install: CarlaInstall, chosen: Chosen) -> Iterator[Finding]:

@@ -78,7 +78,7 @@ def range_meets(allowed: SpecifierSet, condition: SpecifierSet) -> Verdict | Non
         return None
     if allowed.is_subset(condition):
         return "certain"
-    ceiling = ",".join(str(clause) for clause in condition if clause.operator not in (">", ">=", "!="))
+    ceiling = ",".join(str(clause) for clause in condition if clause.operator not in (">", ">="))
     return "newest" if allowed.is_subset(SpecifierSet(ceiling, prereleases=True)) else None
 
 

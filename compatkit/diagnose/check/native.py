@@ -86,7 +86,7 @@ class _Loader:
             self._missing[path] = missing = set()
             needed, own_folders = read_links(path)
             for name in needed:
-                if name in self._shipped:
+                if name in self._shipped and os.path.exists(self._shipped[name]):
                     missing |= self.missing(self._shipped[name])
                 elif not self._is_installed(name, own_folders):
                     missing.add(name)

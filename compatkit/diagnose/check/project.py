@@ -49,10 +49,10 @@ class Declarations:
             depth = len(file.path.parts)
             return not above, -depth if above else depth, file.kind != "lock", file.path.name != "requirements.txt"
 
-        choices: dict[str, Choice] = {}
+        choices = dict(base.choices)
         for file in sorted(self.files, key=rank):
             for name, choice in file_choices(self.catalog, file, base).choices.items():
-                if name not in choices or _settles(choice, choices[name]):
+                if name not in choices or (name not in base.choices and _settles(choice, choices[name])):
                     choices[name] = choice
         return replace(base, choices=choices)
 

@@ -44,10 +44,10 @@ def shadow_findings(
             neighbours = (file for file in files if file.path.parent == folder)
             if wanted := next((use for file in neighbours for use in _not_supplied(file, name, module)), None):
                 message = f"This file is imported in place of {hidden}, and lacks {wanted}."
-                yield Finding("shadowed-module", "error", culprits, message, (fix,), at(module.path, 1))
+                yield Finding("module-shadowed", "error", culprits, message, (fix,), at(module.path, 1))
             elif folder == root and module.path.stem == name and (standard or chosen.choices.keys() & distributions):
                 message = f"Any library that imports {hidden} gets this file instead, if Python starts here."
-                yield Finding("shadowed-module", "warning", culprits, message, (fix,), at(module.path, 1))
+                yield Finding("module-shadowed", "warning", culprits, message, (fix,), at(module.path, 1))
 
 
 def _not_supplied(file: SourceFile, name: str, module: SourceFile) -> Iterator[str]:

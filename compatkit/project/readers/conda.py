@@ -19,7 +19,7 @@ _EXPORTED = re.compile(r"^prefix:|=\d[^=\s]*=\w", re.M)
 
 
 def read_environment_yaml(text: str, path: Path, catalog: Catalog) -> Reading:
-    text = textwrap.dedent(re.sub(r"(?m)^ *```.*", "", text.replace("\xa0", " ").expandtabs(4)))
+    text = textwrap.dedent(text.expandtabs(4))
     try:
         documents = list(yaml.compose_all(text, yaml.SafeLoader))
     except (yaml.YAMLError, RecursionError) as error:

@@ -65,7 +65,7 @@ def conda_entry(text: str, path: Path, line: int, catalog: Catalog) -> Entry:
 
 def python_hint(specifier: str, path: Path, line: int) -> PythonHint | Unread:
     """People who write Python 3.7 or ==3.7 mean any 3.7."""
-    specifier = re.sub(r"^(?=\d)", "==", specifier.strip())
+    specifier = re.sub(r"^(?=\d)", "==", specifier.strip(" \n\"'"))
     specifier = re.sub(r"^(==\d+(?:\.\d+)?)$", r"\1.*", _modernised(specifier))
     try:
         return PythonHint(SpecifierSet(specifier), path, line)

@@ -11,7 +11,7 @@ _BREAKS = {
     *("Exception", "BaseException", "Error", "DeprecatedEnv", "NameNotFound", "IndexError"),
 }
 _ABOUT_COMPATIBILITY = re.compile(
-    r"(?i:version|(?:^|_)(?:ver|api|compat|legacy|available|installed)(?:_|$))"
+    r"(?i:(?<!con)(?<!in)version|(?:^|_)(?:ver|api|compat|legacy|available|installed)(?:_|$))"
     r"|^(?:hasattr|getattr|find_spec|TYPE_CHECKING|platform|PY[23]\w*|(?:IS|HAS|HAVE)_\w+)$"
 )
 

@@ -15,6 +15,7 @@ from compatkit.project.source.python import scan_tree
 
 _SOURCE_KEY = re.compile(r'^[ \t]*"(?:source|input)": *(\[ *$)?', re.M)
 _MAGIC = re.compile(r"([ \t]*)(?:[\w, ]{1,80}= *)?(?:!(?!=)|%(?=[a-z])|\?|(?=pip3? |conda |cd ))(.*)")
+_STRING_OR_COMMENT = re.compile(r"\"[^\"]*\"|'[^']*'|#.*")
 _TIMED = re.compile(r"time(?:it)? +(?:-\w+ *\d* +)*(.*)")
 _PYTHON_CELLS = ("%%time", "%%capture", "%%prun")
 _SHELL_CELLS = ("%%bash", "%%sh", "%%script bash")
@@ -65,13 +66,18 @@ def _without_magics(source: str) -> tuple[str, list[tuple[int, str]]]:
     if opening.startswith("%%") and not opening.startswith(_PYTHON_CELLS):
         return "", []
     commands: list[tuple[int, str]] = []
+    # Inside brackets, a line that starts with % is arithmetic.
+    depth, continued = 0, False
     for offset, line in enumerate(lines):
         if commands and commands[-1][1].endswith("\\"):
             commands[-1], lines[offset] = (commands[-1][0], f"{commands[-1][1][:-1]} {line.strip()}"), ""
         elif line.startswith("%%") or re.fullmatch(r"[\w.]+\?\??", line):
             lines[offset] = ""
-        elif (magic := _MAGIC.fullmatch(line)) and not re.match(r"\w+ +=", magic[2]):
+        elif not continued and (magic := _MAGIC.fullmatch(line)) and not re.match(r"\w+ +=", magic[2]):
             timed = _TIMED.fullmatch(magic[2])
             lines[offset] = magic[1] + (timed[1] if timed else "pass")
             commands += [] if timed else [(offset, magic[2].strip())]
+        code = _STRING_OR_COMMENT.sub("", lines[offset])
+        depth = max(0, depth + sum(map(code.count, "([{")) - sum(map(code.count, ")]}")))
+        continued = depth > 0 or code.endswith("\\")
     return "\n".join(lines), commands

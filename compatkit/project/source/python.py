@@ -49,7 +49,11 @@ class _Scanner:
         self.waiting: deque[Callable[[], None]] = deque()
 
     def scan(self, statements: list[ast.stmt]) -> None:
-        self.waiting += [lambda: self.block(statements), lambda: self.file.names.update(self.scope)]
+        for statement in statements:
+            self.guarded = False
+            with suppress(RecursionError):
+                self.visit(statement)
+        self.file.names.update(self.scope)
         while self.waiting:
             with suppress(RecursionError):
                 self.waiting.popleft()()
@@ -180,7 +184,8 @@ class _Scanner:
             self.scope, self.method, self.deferred = outer.new_child(_parameters(node.args)), node.name, True
             self.block(node.body)
 
-        self.waiting.append(scan_body)
+        # The constructor says what the other methods' `self.env` is.
+        self.waiting.insert(0 if node.name == "__init__" else len(self.waiting), scan_body)
 
     on_AsyncFunctionDef = on_FunctionDef
 

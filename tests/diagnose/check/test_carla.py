@@ -1,0 +1,67 @@
+import pytest
+
+from tests.support.installs import lay_out_venv, unpack
+
+LINUX = ("--platform", "linux-x86_64")
+EGG = "carla-0.9.11-py3.7-linux-x86_64.egg"
+
+
+def install(launcher="CarlaUE4.sh"):
+    return {f"sim/{launcher}": "", f"sim/PythonAPI/carla/dist/{EGG}": ""}
+
+
+def serious(findings):
+    return [finding for finding in findings if finding["severity"] != "info"]
+
+
+@pytest.mark.parametrize(
+    ("release", "written", "right"),
+    [
+        ("0.9.11", "vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz2017"),
+        ("0.9.13", "vehicle.mustang.mustang", "vehicle.ford.mustang"),
+    ],
+)
+def test_a_blueprint_gets_its_spelling_in_the_chosen_release(check, release, written, right):
+    [finding] = serious(check({"config.yaml": f"hero:\n  blueprint: {written}\n"}, ".", "--carla", release))
+    assert (finding["severity"], finding["location"]) == ("error", {"path": "config.yaml", "line": 2})
+    assert right in finding["fixes"][0]["summary"]
+    assert not serious(check({"config.yaml": f"a: {right}\nb: vehicle.lab.own\n"}, ".", "--carla", release))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("run.sh", "DISPLAY= ./CarlaUE4.sh -opengl"), ("run.py", "start(['{}/CarlaUE4.sh'.format(root), '-opengl'])")],
+)
+def test_a_launch_flag_of_another_release(check, name, text):
+    assert not serious(check({name: text}, ".", "--carla", "0.9.11", *LINUX))
+    [finding] = serious(check({}, ".", "--carla", "0.9.13", *LINUX))
+    assert "-RenderOffScreen" in finding["fixes"][0]["summary"]
+
+
+def test_the_launcher_of_another_system(check):
+    windows = ("--carla", "0.9.11", "--platform", "windows-x86_64")
+    assert "warning carla-launcher" in check({"code/run.py": "start(root + '/CarlaUE4.sh')"}, "code", *windows).brief
+    assert "error carla-launcher" in check(install("CarlaUE4.exe"), "code", "--carla-root", "sim", *LINUX).brief
+
+
+def test_carla_root_unset_or_wrong(check, tmp_path, monkeypatch):
+    findings = check({"code/x.py": "import carla, os\nos.environ['CARLA_ROOT']", **install()}, "code", *LINUX)
+    assert (findings.brief, findings.places) == (["warning carla-root-unset"], ["code/x.py:2"])
+    monkeypatch.setenv("CARLA_ROOT", str(tmp_path / "sim/PythonAPI"))
+    assert check({}, "code", *LINUX).brief == ["error carla-root-wrong"]
+    assert check({"other/x.py": "import os"}, "other") == []
+    monkeypatch.setenv("CARLA_ROOT", str(tmp_path / "sim"))
+    assert check({}, "code", *LINUX) == []
+
+
+def test_the_client_against_the_install(check, tmp_path):
+    unpack(lay_out_venv(tmp_path / "env"), "carla", "0.9.12")
+    assert check(install(), "env", "--carla-root", "sim", *LINUX).brief == ["error carla-version-mismatch"]
+
+
+@pytest.mark.parametrize(("python", "expected"), [("3.7.9", []), ("3.10.4", ["error carla-egg-python"])])
+def test_the_egg_against_python(check, tmp_path, monkeypatch, python, expected):
+    lay_out_venv(tmp_path / "env", python)
+    assert check(install(), "env", "--carla-root", "sim", *LINUX).brief == expected
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "sim/PythonAPI/carla/dist" / EGG))
+    assert check({}, "env", "--ignore", "carla-root-unset", *LINUX).brief == expected
