@@ -142,7 +142,7 @@ def blueprint_groups(catalog: Catalog, version: Version | str) -> list[Blueprint
 
 
 def blueprint_ids(catalog: Catalog, version: Version | str) -> tuple[str, ...]:
-    """The ids known to be in a release's library, sorted. Vehicles and sensors are listed whole; props are not."""
+    """The ids known to be in a release's library, sorted."""
     return tuple(sorted({name for group in blueprint_groups(catalog, version) for name in group.ids}))
 
 

@@ -53,7 +53,7 @@ def message(world: World, sensor: str, pose: Pose, body: bytes) -> bytes:
     return b"".join([struct.pack("<I", len(header) + len(body)), header, body])
 
 
-def state_message(world: World) -> bytes:
+def state_message(world: World, *extras: Actor) -> bytes:
     layout = world.layout
     parts = [struct.pack("<Qdf", world.episode, time.monotonic(), world.delta)]
     if layout.state_has_origin:
@@ -62,7 +62,7 @@ def state_message(world: World) -> bytes:
         map_changed = world.frame == world.first_frame
         parts.append(struct.pack("<i", map_changed))
     status = _ACTIVE if layout.actor_has_status else b""
-    for actor in world.actors.values():
+    for actor in (*world.actors.values(), *extras):
         motion = _MOTION.pack(*actor.pose, *actor.velocity, 0.0, 0.0, actor.yaw_rate, *actor.acceleration)
         detail = _detail(actor, layout).ljust(layout.actor_detail_bytes, b"\0")
         parts += [actor.id.to_bytes(4, "little"), status, motion, detail]

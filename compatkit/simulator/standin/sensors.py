@@ -21,7 +21,6 @@ _MOST_PIXELS = 4096 * 4096
 _MOST_CHANNELS = 256
 _MOST_RAYS = 4096
 _RADAR_ROWS = 5
-_METRES_PER_DEGREE = 6378137.0 * math.pi / 180
 
 
 def configure(world: World, sensor: Sensor) -> None:
@@ -92,7 +91,8 @@ def _lidar(world: World, sensor: Sensor, _: Describe) -> Iterator[bytes]:
                     intensity = math.exp(-abs(settings["atmosphere_attenuation_rate"]) * distance)
                     points.append(struct.pack("<4f", x, y, z, intensity))
     sensor.sweep = (sensor.sweep + turn) % fov
-    header = struct.pack(f"<fI{len(channels)}I", math.radians(sensor.sweep), len(channels), *map(len, channels))
+    angle = sensor.sweep if legacy else math.radians(sensor.sweep)
+    header = struct.pack(f"<fI{len(channels)}I", angle, len(channels), *map(len, channels))
     yield header + b"".join(point for points in channels for point in points)
 
 
@@ -127,9 +127,10 @@ def _collision(world: World, sensor: Sensor, describe: Describe) -> Iterator[byt
             yield msgpack.packb([describe(collision.actor), describe(collision.other), collision.impulse])
 
 
-def _gnss(_world: World, sensor: Sensor, _: Describe) -> Iterator[bytes]:
+def _gnss(world: World, sensor: Sensor, _: Describe) -> Iterator[bytes]:
     # The town lies at latitude and longitude zero, where the projection is all but linear.
-    yield msgpack.packb([-sensor.pose.y / _METRES_PER_DEGREE, sensor.pose.x / _METRES_PER_DEGREE, sensor.pose.z])
+    scale = world.layout.y_per_degree_north
+    yield msgpack.packb([sensor.pose.y / scale, sensor.pose.x / abs(scale), sensor.pose.z])
 
 
 def _imu(_world: World, sensor: Sensor, _: Describe) -> Iterator[bytes]:

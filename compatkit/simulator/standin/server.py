@@ -16,10 +16,13 @@ from packaging.version import Version
 from compatkit.core.errors import CompatkitError
 from compatkit.matrix.catalog import Catalog
 from compatkit.simulator.standin import encoding, sensors
-from compatkit.simulator.standin.actors import Sensor
+from compatkit.simulator.standin.actors import Actor, Sensor
 from compatkit.simulator.standin.blueprints import load_library
+from compatkit.simulator.standin.brake import PHANTOM_ID, SETTINGS_POLL, Brake
+from compatkit.simulator.standin.dispatch import Dispatcher
 from compatkit.simulator.standin.encoding import LOOPBACK, STATE_STREAM
-from compatkit.simulator.standin.rpc import Decoder, Dispatcher, NotRpc
+from compatkit.simulator.standin.geometry import Pose
+from compatkit.simulator.standin.rpc import Connection, NotRpc
 from compatkit.simulator.standin.wire import find_layout
 from compatkit.simulator.standin.world import World
 
@@ -27,6 +30,7 @@ _FRAME_SECONDS = 0.05
 _SHORTEST_FREE_FRAME, _LONGEST_FREE_FRAME = 0.01, 0.1
 _LISTENER_GRACE = 0.25
 _UNAWAITED_TICK_DELAY = 0.015
+_TRAFFIC_MANAGER_DELAY, _BRAKE_DELAY = 0.002, 0.005
 _MOST_UNSENT_BYTES = 64 << 20
 
 
@@ -65,6 +69,7 @@ class _Server:
         self._dispatcher = Dispatcher(world, stream_port)
         self._describe = partial(encoding.describe, layout=world.layout, stream_port=stream_port)
         self._listeners: dict[int, list[asyncio.StreamWriter]] = defaultdict(list)
+        self._brake = Brake()
         self._subscribed = asyncio.Event()
         self._newest_awaited_actor = 0
         self._last_frame = time.monotonic()
@@ -82,25 +87,33 @@ class _Server:
 
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         _send_promptly(writer)
-        decoder = Decoder()
-        with closing(writer), suppress(NotRpc, OSError, asyncio.CancelledError):
-            while data := await reader.read(1 << 16):
-                replies = []
-                calls = list(decoder.feed(data))
-                for call in calls:
-                    replies.append(self._dispatcher.answer(call))
-                    if self._world.cues:
-                        if call is calls[-1] and call.name == "tick_cue" and not self._world.layout.blocking_tick:
-                            # This client starts to wait only after asking, and would miss a frame that came at once.
-                            await asyncio.sleep(_UNAWAITED_TICK_DELAY)
-                        if self._world.settings.synchronous:
-                            await self._await_new_listeners()
-                        while self._world.cues:
-                            self._world.cues -= 1
-                            self._frame()
-                writer.write(b"".join(replies))
-                await writer.drain()
-                await asyncio.sleep(0)  # A client that never pauses must not starve the others.
+        peer = Connection(reader, writer)
+        with closing(writer), suppress(NotRpc, EOFError, OSError, asyncio.CancelledError):
+            while await peer.has_call():
+                call = peer.calls.popleft()
+                if self._world.traffic_managers and self._brake.should_delay(call):
+                    await peer.has_call(_BRAKE_DELAY)
+                reply = self._dispatcher.answer(call)
+                if self._world.cues:
+                    if self._world.settings.synchronous:
+                        await self._let_client_catch_up(peer)
+                        await self._await_new_listeners()
+                    while self._world.cues:
+                        self._world.cues -= 1
+                        self._frame()
+                peer.reply(reply)
+
+    async def _let_client_catch_up(self, peer: Connection) -> None:
+        """Clients have races that the simulator's slow frames hide, and that end in waiting for ever."""
+        if not self._world.layout.blocking_tick:
+            # `wait_for_tick` misses a frame that comes before it has begun.
+            await peer.has_call(_UNAWAITED_TICK_DELAY)
+        elif self._world.traffic_managers:
+            # A traffic manager polls and then sleeps, and misses a frame that comes just as it falls asleep.
+            await peer.has_call(_TRAFFIC_MANAGER_DELAY)
+            if peer.calls and peer.calls[0].name == SETTINGS_POLL:
+                peer.reply(self._dispatcher.answer(peer.calls.popleft()))
+                await peer.has_call(_TRAFFIC_MANAGER_DELAY)
 
     async def _stream(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         _send_promptly(writer)
@@ -143,7 +156,8 @@ class _Server:
             if isinstance(sensor := world.actors.get(stream), Sensor):
                 for body in sensors.readings(world, sensor, self._describe):
                     self._send(stream, encoding.message(world, sensor.kind, sensor.pose, body))
-        self._send(STATE_STREAM, encoding.state_message(world))
+        phantoms = [Actor(PHANTOM_ID, "", Pose())] if self._brake.engaged else []
+        self._send(STATE_STREAM, encoding.state_message(world, *phantoms))
 
     def _send(self, stream: int, message: bytes) -> None:
         for writer in self._listeners.get(stream, ()):

@@ -55,8 +55,10 @@ class Layout:
     actor_has_status: bool
     actor_detail_bytes: int
     light_has_sign_id: bool
-    # Range in centimetres; points as right, back, down; no intensity.
+    # Range in centimetres; angle in degrees; points as right, back, down; no intensity.
     legacy_lidar: bool
+    # Metres of y in one degree of latitude, by the client's own projection.
+    y_per_degree_north: float
     # In the order of the client's registry, which numbers them. `world` is the stream of states.
     sensors: tuple[str, ...]
     client_side_sensors: tuple[str, ...]
