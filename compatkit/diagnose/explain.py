@@ -11,12 +11,12 @@ from compatkit.diagnose.finding import Finding
 from compatkit.diagnose.fixes import Installer
 from compatkit.diagnose.logs.by_name import suspect_missing, suspect_shadowing
 from compatkit.diagnose.logs.by_rule import suspect_rules
+from compatkit.diagnose.logs.by_wording import suspect_wording
 from compatkit.diagnose.logs.carla import suspect_carla
 from compatkit.diagnose.logs.case import Case, Certainty, Suspicion
-from compatkit.diagnose.logs.events import Log
+from compatkit.diagnose.logs.events import Event, Log
 from compatkit.diagnose.logs.guesses import guess
-from compatkit.diagnose.logs.installers import package_being_built, suspect_installers
-from compatkit.diagnose.logs.missing import what_is_missing
+from compatkit.diagnose.logs.installers import suspect_installers
 from compatkit.diagnose.logs.native import suspect_native
 from compatkit.diagnose.logs.ranking import rank
 from compatkit.diagnose.logs.reading import read_log
@@ -53,7 +53,7 @@ def explain_log(
     case = Case(Log(text), catalog, versions, platform, installer)
     ranked = rank(case, _with_package_being_built(case, list(_suspicions(case))))
     findings = [suspicion.finding for suspicion in ranked]
-    if index and ranked and ranked[0].is_vague and (missing := what_is_missing(ranked[0].event, case.clues.aliases)):
+    if index and ranked and ranked[0].is_vague and (missing := case.missing(ranked[0].event)):
         from compatkit.diagnose.logs.by_history import with_history
 
         findings[0] = with_history(case, index, ranked[0], missing)
@@ -61,13 +61,10 @@ def explain_log(
 
 
 def _suspicions(case: Case) -> Iterator[Suspicion]:
-    # Workers repeat one another, so only the last of each kind of failure is examined.
-    failures = list({(event.headline, event.speaker != ""): event for event in case.log.failures}.values())
-    failures = failures[: _MOST_FAILURES // 2] + failures[_MOST_FAILURES // 2 :][-_MOST_FAILURES // 2 :]
-    missing = {event: found for event in failures if (found := what_is_missing(event, case.clues.aliases))}
-    shadowed = filter(None, (suspect_shadowing(case, event, absent) for event, absent in missing.items()))
-    explained = set()
-    for suspicion in (*shadowed, *suspect_carla(case), *suspect_rules(case, missing)):
+    failures = _worth_examining(case.log.failures)
+    shadowed = filter(None, (suspect_shadowing(case, event) for event in failures))
+    explained: set[Event] = set()
+    for suspicion in (*shadowed, *suspect_carla(case), *suspect_rules(case, failures)):
         if suspicion.event not in explained:
             yield suspicion
         if suspicion.certainty is Certainty.KNOWN:
@@ -75,15 +72,20 @@ def _suspicions(case: Case) -> Iterator[Suspicion]:
     yield from (suspicion for suspicion in suspect_installers(case) if suspicion.event not in explained)
     for event in failures:
         if event not in explained:
-            by_name = suspect_missing(case, event, missing[event]) if event in missing else None
-            yield by_name or suspect_native(case, event) or guess(case, event)
+            inferred = (inquiry(case, event) for inquiry in (suspect_missing, suspect_native, suspect_wording))
+            yield next(filter(None, inferred), None) or guess(case, event)
+
+
+def _worth_examining(failures: list[Event]) -> list[Event]:
+    """Workers repeat one another, so one of each kind is enough. Of a flood, the late exceptions are kept."""
+    kinds = {(event.headline, event.speaker != ""): event for event in failures}.values()
+    return sorted(kinds, key=lambda event: (bool(event.frames), bool(event.name), event.line))[-_MOST_FAILURES:]
 
 
 def _with_package_being_built(case: Case, suspicions: list[Suspicion]) -> Iterator[Suspicion]:
     """A missing compiler or header is the system's fault, but the package that needs it can be changed too."""
-    package = package_being_built(case)
     for suspicion in suspicions:
-        finding = suspicion.finding
-        if package and finding.culprits and package not in finding.culprits and not suspicion.event.is_warning:
+        finding, package = suspicion.finding, case.being_built(suspicion.event)
+        if package and finding.culprits and package not in finding.culprits:
             suspicion = replace(suspicion, finding=replace(finding, culprits=(*finding.culprits, package)))
         yield suspicion

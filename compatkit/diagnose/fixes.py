@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from packaging.requirements import Requirement
@@ -32,7 +32,7 @@ _OPPOSITES: dict[str, tuple[Direction, str]] = {
 _NOT_PACKAGES = {"python": "Python", "carla-server": "the CARLA server"}
 _BARE = re.compile(r"[\w./-]+", re.ASCII)
 # Double quotes are the only ones that cmd, PowerShell and POSIX shells all understand.
-_SAFE_IN_DOUBLE_QUOTES = re.compile(r"(?:[\w./\[\],<>=~*+ -]|!=)+", re.ASCII)
+_SAFE_IN_DOUBLE_QUOTES = re.compile(r"(?:[\w./()\[\],<>=~*+ -]|!=)+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ def rule_finding(
     installer: Installer = "pip",
 ) -> Finding:
     """What to tell the user about `rule`. `detail` is a sentence on how it showed, put before the reason."""
+    rule = as_inherited(rule, versions or ())
     known = [f"{name} {versions[name]}" for name in _names(rule.conditions) if versions and name in versions]
     found = f"Found {' with '.join(known)}." if known else ""
     return Finding(
@@ -76,6 +77,13 @@ def rule_finding(
         source=rule.source,
         proven=None if rule.breaks is None else rule.id in proven_rules(catalog),
     )
+
+
+def as_inherited(rule: Rule, installed: Collection[str]) -> Rule:
+    """Where only the fork is installed, it is the culprit, and no release of it is a way out."""
+    if rule.inherited_by and rule.is_inherited(installed):
+        return replace(rule, breaks=Requirement(rule.inherited_by), culprits=(), inherited_by=None)
+    return rule
 
 
 def ways_out(requirement: Requirement) -> list[Move]:
@@ -124,7 +132,10 @@ def quote(word: str) -> str:
 
 
 def _rule_fixes(rule: Rule, installer: Installer) -> tuple[Fix, ...]:
-    fixes = [move_fix(move, installer) for move in ways_out(rule.breaks)] if rule.breaks else []
+    fixes = []
+    for move in ways_out(rule.breaks) if rule.breaks else ():
+        good = rule.proof.good if rule.proof and rule.proof.good in Specifier(move.specifier) else None
+        fixes.append(move_fix(move, installer, because=f", such as {good}" if good else ""))
     if rule.fix or rule.command:
         # A command written for this one rule knows better than a pin derived from its range.
         fixes.insert(0 if rule.command else len(fixes), Fix(rule.fix or "Run this.", rule.command))

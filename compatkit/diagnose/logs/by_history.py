@@ -79,9 +79,11 @@ def _bounded(case: Case, suspicion: Suspicion, history: History) -> Finding:
     else:
         below = [span for span in having if span is not newest and (not version or span.last < version)]
         above = [span for span in having if (span.first > version if version else span is newest)]
-        moves = [Move(package, _specifier(span, history), "down") for span in below[-1:]]
-        moves += [Move(package, _specifier(span, history), "up") for span in above[:1]]
-        fixes = [move_fix(move, case.installer) for move in moves]
+        fixes = []
+        for span in below[-1:]:
+            or_up = "" if version or span is history.spans[0] else f" (upgrade, if yours is older than {span.first})"
+            fixes.append(move_fix(Move(package, _specifier(span, history), "down"), case.installer, because=or_up))
+        fixes += [move_fix(Move(package, _specifier(span, history), "up"), case.installer) for span in above[:1]]
     users = [name for name in case.libraries(suspicion.event) if name != package][:1]
     fixes += [Fix(f"Or change {name}, which asks for it.", upgrade_command(name, case.installer)) for name in users]
     event = suspicion.event

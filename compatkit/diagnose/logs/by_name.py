@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,10 +17,11 @@ from compatkit.matrix.imports import distributions_for
 from compatkit.matrix.rules import Severity
 
 
-def suspect_shadowing(case: Case, event: Event, missing: Missing) -> Suspicion | None:
+def suspect_shadowing(case: Case, event: Event) -> Suspicion | None:
     """A file of the user's that has a package's name. It beats every rule, as it makes any name go missing."""
-    top = missing.module.partition(".")[0]
-    if not top or not case.package_of(top):
+    missing = case.missing(event)
+    top = missing.module.partition(".")[0] if missing else ""
+    if not missing or not top or not case.package_of(top):
         return None
     paths = [missing.path, *(frame.path for frame in event.frames if missing.module == top and not missing.path)]
     own = [
@@ -35,14 +35,18 @@ def suspect_shadowing(case: Case, event: Event, missing: Missing) -> Suspicion |
     return Suspicion(event, finding, Certainty.KNOWN)
 
 
-def suspect_missing(case: Case, event: Event, missing: Missing) -> Suspicion | None:
+def suspect_missing(case: Case, event: Event) -> Suspicion | None:
+    if (missing := case.missing(event)) is None:
+        return None
     frame = caller(event)
     user = next(iter(case.suspects([case.package_at(frame.path)])), None) if frame else None
     if missing.kind == "module" and _is_whole_package(case, missing.name):
+        if (built := case.being_built(event)) and (needed := distributions_for(case.catalog, missing.name)):
+            return _needed_to_build(event, built, needed[0])
         return _not_installed(case, event, missing.name, user if frame and is_installed(frame.path) else None)
-    owners = owners_of(case, event, missing)
-    if owners and owners[0] == user and _is_own_name(event, missing):
-        return _mixed_install(case, event, missing, owners[0])
+    if package := case.asks_for_own_name(event, missing):
+        return _mixed_install(case, event, missing, package)
+    owners = _owners(case, event, missing)
     if missing.kind in ("arguments", "results"):
         return None  # As often a slip as a change of signature.
     in_library = frame is not None and is_installed(frame.path)
@@ -52,7 +56,7 @@ def suspect_missing(case: Case, event: Event, missing: Missing) -> Suspicion | N
     return _mismatch(case, event, missing, suspects, user) if suspects else None
 
 
-def owners_of(case: Case, event: Event, missing: Missing) -> list[str]:
+def _owners(case: Case, event: Event, missing: Missing) -> list[str]:
     """The packages that may define what lacks the name."""
     dotted = missing.module or (missing.owner if "." in missing.owner else "")
     if dotted and (owner := case.package_of(dotted) or case.package_at(missing.path)):
@@ -75,21 +79,21 @@ def _is_whole_package(case: Case, module: str) -> bool:
     return distributions_for(case.catalog, module) != distributions_for(case.catalog, parent)
 
 
-def _is_own_name(event: Event, missing: Missing) -> bool:
-    """Whether installed code asks for the name itself, rather than for one that it was handed as a string."""
-    frame = caller(event)
-    if frame is None or not is_installed(frame.path) or not missing.module:
-        return False
-    if frame.code:
-        return bool(re.search(rf"\b{missing.name.rpartition('.')[2]}\b", frame.code))
-    return not re.search(r"load|import|make|spec", frame.function)
-
-
 def _mixed_install(case: Case, event: Event, missing: Missing, package: str) -> Suspicion:
     detail = f"The code of {package} asks for `{missing.dotted}`, which {package} itself lacks."
     finding = known_finding(case, case.rules["mixed-install"], event, detail)
     again = Fix(f"Install {package} afresh.", reinstall_command(package, case.versions.get(package)))
     return Suspicion(event, replace(finding, culprits=(package,), fixes=(*finding.fixes, again)), Certainty.INFERRED)
+
+
+def _needed_to_build(event: Event, built: str, needed: str) -> Suspicion:
+    message = f"The build of {built} imports {needed} without declaring it, and builds run in an empty environment."
+    fixes = (
+        Fix(f"First install {needed} and the build tools.", install_command([needed, "setuptools", "wheel"])),
+        Fix("Then build among them.", f"python -m pip install --no-build-isolation {built}"),
+    )
+    finding = Finding("build-needs-package", "error", (built, needed), quoted(event) + message, fixes)
+    return Suspicion(event, finding, Certainty.INFERRED)
 
 
 def _not_installed(case: Case, event: Event, module: str, importer: str | None) -> Suspicion:

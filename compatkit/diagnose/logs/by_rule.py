@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import builtins
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -11,14 +12,14 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from compatkit.diagnose.finding import Finding, Fix
-from compatkit.diagnose.fixes import move_fix, rule_finding, upgrade_command, ways_out
+from compatkit.diagnose.fixes import as_inherited, move_fix, rule_finding, upgrade_command, ways_out
 from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, caller, is_installed, own_code, quoted
 from compatkit.diagnose.logs.events import Event
-from compatkit.diagnose.logs.missing import Missing, matches_use
+from compatkit.diagnose.logs.missing import matches_use
 from compatkit.matrix.rules import Rule, holds
 
 _MATCHES_PER_SYMPTOM = 50
-_SYMPTOM = 4  # Above every closeness that `matches_use` gives.
+_SYMPTOM = 2  # On the scale of `matches_use`: as good as a name without its module.
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,13 @@ class _Match:
     closeness: int
 
 
-def suspect_rules(case: Case, missing: dict[Event, Missing]) -> Iterator[Suspicion]:
+def suspect_rules(case: Case, failures: Iterable[Event]) -> Iterator[Suspicion]:
     """For each event, the rule that fits it best."""
     matches: dict[Event, dict[str, _Match]] = {}
-    for match in (*_by_symptom(case), *_by_use(case, missing), *_by_string(case)):
-        if not _is_ruled_out(case, match.rule):
-            matches.setdefault(match.event, {}).setdefault(match.rule.id, match)
+    for match in (*_by_symptom(case), *_by_use(case, failures), *_by_string(case, failures)):
+        if not _is_ruled_out(case, match.rule) and not _contradicts(case, match):
+            earlier = matches.setdefault(match.event, {}).setdefault(match.rule.id, match)
+            matches[match.event][match.rule.id] = max(earlier, match, key=lambda each: each.closeness)
     for event, found in matches.items():
         fits = sorted(((_fit(case, match), match) for match in found.values()), key=lambda pair: pair[0], reverse=True)
         best_fit, best = fits[0]
@@ -52,7 +54,7 @@ def known_finding(case: Case, rule: Rule, event: Event, detail: str = "") -> Fin
     frame = caller(event)
     user = case.package_at(frame.path) if frame and is_installed(frame.path) else None
     finding = rule_finding(
-        rule,
+        as_inherited(rule, case.installed),
         case.catalog,
         versions=case.certain_versions,
         location=own_code(event),
@@ -83,8 +85,10 @@ def _by_symptom(case: Case) -> Iterator[_Match]:
                 yield _Match(rule, log.event_at(max(found.end() - 1, 0)), _SYMPTOM)
 
 
-def _by_use(case: Case, missing: dict[Event, Missing]) -> Iterator[_Match]:
-    for event, absent in missing.items():
+def _by_use(case: Case, failures: Iterable[Event]) -> Iterator[_Match]:
+    for event in failures:
+        if (absent := case.missing(event)) is None:
+            continue
         words = set(absent.dotted.replace("(", ".").rstrip(")").split("."))
         for rule in case.rules.values():
             likely = (use for use in rule.uses if use.partition(".")[0] in words or absent.name in use)
@@ -94,8 +98,8 @@ def _by_use(case: Case, missing: dict[Event, Missing]) -> Iterator[_Match]:
                 yield _Match(rule, event, closeness)
 
 
-def _by_string(case: Case) -> Iterator[_Match]:
-    for event in case.log.failures:
+def _by_string(case: Case, failures: Iterable[Event]) -> Iterator[_Match]:
+    for event in failures:
         if re.search(r"not found|[Dd]eprecated|exist|[Rr]egistered|[Uu]nknown|[Nn]ot ?[Ff]ound", event.text):
             words = set(re.findall(r"[\w/-]+(?:\.[\w/-]+)*", event.text.partition("valid versions")[0]))
             yield from (_Match(rule, event, 2) for rule in case.rules.values() if not words.isdisjoint(rule.strings))
@@ -109,7 +113,10 @@ def _shows_package(case: Case, rule: Rule, event: Event) -> bool:
 def _is_ruled_out(case: Case, rule: Rule) -> bool:
     if rule.platforms and case.platform and case.platform not in rule.platforms:
         return True
-    for condition in rule.conditions:
+    # A rule about one package in the place of another needs a sign of that.
+    if rule.without and (case.installed & set(rule.without) or not case.installed >= set(map(_name, rule.conditions))):
+        return True
+    for condition in as_inherited(rule, case.installed).conditions:
         name = _name(condition)
         if name in case.certain_versions:
             if not _may_hold(case, condition):
@@ -117,6 +124,18 @@ def _is_ruled_out(case: Case, rule: Rule) -> bool:
         elif case.environment is not None and name not in (*case.noise.unlisted, *case.packages_in_frames):
             return True
     return False
+
+
+def _contradicts(case: Case, match: _Match) -> bool:
+    """Whether the failing statement shows that the error only sounds like the rule's."""
+    rule, missing = match.rule, case.missing(match.event)
+    if missing is None or rule.breaks is None or rule.kind != "usage":
+        return False
+    if missing.kind == "results":
+        methods = [use.partition("[")[0].rpartition(".")[2] for use in rule.uses if use.endswith("]")]
+        gathers = not missing.owner or hasattr(builtins, missing.owner)
+        return bool(methods) and not gathers and not any(method in missing.owner for method in methods)
+    return case.asks_for_own_name(match.event, missing) == _name(rule.breaks)
 
 
 def _may_hold(case: Case, condition: Requirement) -> bool:

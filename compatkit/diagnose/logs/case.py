@@ -14,10 +14,12 @@ from packaging.version import Version
 
 from compatkit.diagnose.finding import Finding, Location
 from compatkit.diagnose.fixes import Installer
+from compatkit.diagnose.logs.builds import failed_build
 from compatkit.diagnose.logs.events import Event, Log
 from compatkit.diagnose.logs.frames import Frame
 from compatkit.diagnose.logs.hints import python_in_paths, versions_in_text
-from compatkit.diagnose.logs.knowledge import Clues, load_clues, load_noise
+from compatkit.diagnose.logs.knowledge import Clues, load_clues, load_names, load_noise
+from compatkit.diagnose.logs.missing import Missing, what_is_missing
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import distributions_for, known_distributions, rule_versions, stand_ins
 from compatkit.matrix.platforms import Platform
@@ -58,6 +60,9 @@ class Case:
     def __post_init__(self) -> None:
         self.rules = load_rules(self.catalog)
         self.noise = load_noise(self.catalog)
+        self.names = load_names(self.catalog)
+        self.build = failed_build(self.log)
+        self._missing: dict[Event, Missing | None] = {}
 
     @cached_property
     def clues(self) -> Clues:
@@ -87,12 +92,22 @@ class Case:
         return set(filter(None, map(self.package_at, paths)))
 
     @cached_property
+    def installed(self) -> set[str]:
+        """The packages that are known to be there."""
+        return self.packages_in_frames | self.certain_versions.keys()
+
+    @cached_property
     def _packages_of_rules(self) -> set[str]:
         return {canonicalize_name(condition.name) for rule in self.rules.values() for condition in rule.conditions}
 
     @cached_property
     def _stand_ins(self) -> dict[str, str]:
         return stand_ins(self.catalog)
+
+    def missing(self, event: Event) -> Missing | None:
+        if event not in self._missing:
+            self._missing[event] = what_is_missing(event, self.names.aliases)
+        return self._missing[event]
 
     def package_of(self, module: str) -> str | None:
         """Who provides a module, under the name that rules use; `python` for the standard library."""
@@ -103,7 +118,7 @@ class Case:
             return "python"
         if (name := canonicalize_name(top)) in self._packages_of_rules:
             return name
-        return next((clue.packages[0] for clue in self.clues.word if clue.pattern.fullmatch(top + ".")), None)
+        return self.names.modules.get(".".join(module.split(".")[:2])) or self.names.modules.get(top)
 
     def package_at(self, path: str) -> str | None:
         """The distribution that a file is from: installed, or a checkout of one that the rules know."""
@@ -126,17 +141,38 @@ class Case:
         return [name for name in dict.fromkeys(names) if name and name not in self.noise.bystanders]
 
     def packages_in_words(self, text: str) -> list[str]:
-        """The packages that a message or a statement points to: by dotted names, then by their vocabulary."""
+        """The packages that a message or a statement points to: by name, then by their vocabulary."""
         dotted = re.findall(r"(?<![\w./\\-])([A-Za-z]\w{0,40})((?:\.\w{1,40}){1,3})", text)
-        named = [self.package_of(self.clues.aliases.get(top, top) + rest) for top, rest in dotted]
+        bare = map(canonicalize_name, re.findall(r"(?<![\w./\\'\"-])[A-Za-z][\w-]{2,40}(?![\w/\\=(-]|\.\w)", text))
+        named = [self.package_of(self.names.aliases.get(top, top) + rest) for top, rest in dotted]
         worded = [name for clue in self.clues.word if clue.pattern.search(text) for name in self.present(clue.packages)]
-        return self.suspects([*(name for name in named if name in self._packages_of_rules - {"python"}), *worded])
+        known = self._packages_of_rules - {"python"}
+        return self.suspects(name for name in (*named, *bare, *worded) if name in known or name in worded)
 
     def present(self, alternatives: Iterable[str]) -> list[str]:
         """Of packages that could each be meant, those that took part; all of them if none is seen."""
         names = list(alternatives)
         seen = [name for name in names if name in self.packages_in_frames]
         return seen or [name for name in names if name in self.versions] or names
+
+    def being_built(self, event: Event) -> str | None:
+        """The package whose failed build printed this. uv names it before the build's output, and pip after."""
+        if self.build is None or self.build.recovered or event.is_warning:
+            return None
+        return self.build.package if event.line <= self.build.event.line or "[stderr]" in self.log.text else None
+
+    def asks_for_own_name(self, event: Event, missing: Missing) -> str | None:
+        """The installed package whose code names something of its own that it lacks, as no one release would."""
+        frame = caller(event)
+        if frame is None or not is_installed(frame.path) or not missing.module:
+            return None
+        # A loader is handed the name as a string.
+        named = missing.name.rpartition(".")[2] in re.findall(r"\w+", frame.code)
+        if not named and (frame.code or re.search("load|import|make|spec", frame.function)):
+            return None
+        package = self.package_at(frame.path)
+        owner = self.package_of(missing.module) or canonicalize_name(missing.module.partition(".")[0])
+        return package if package == owner else None
 
     def is_consequence(self, event: Event) -> bool:
         return any(pattern.search(event.headline) for pattern in self.noise.consequences)
@@ -157,10 +193,8 @@ def is_standard(path: str) -> bool:
 def caller(event: Event) -> Frame | None:
     """The frame whose statement failed, leaving out those that only passed a look-up on."""
     for frame in reversed(event.frames):
-        if frame.function.rpartition(".")[2].strip("_") not in ("getattr", "getattribute", "bootstrap", "load"):
-            if not is_standard(frame.path):
-                return frame
-        elif frame.function == "load" and not is_standard(frame.path):
+        passes_on = frame.function.rpartition(".")[2].strip("_") in ("getattr", "getattribute", "bootstrap")
+        if not passes_on and not is_standard(frame.path):
             return frame
     return None
 

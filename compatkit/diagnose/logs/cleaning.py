@@ -17,6 +17,9 @@ _HAS_ESCAPED_LINES = re.compile(r"last\):?(?:\\+r)?\\+n|\\n +File \\*\"|\\n\w{0,
 _LINK = re.compile(r"\[([^\]\n]{1,300})\]\((?:https?|file|vscode[\w-]*):[^)\n]{0,1500}\)")
 _HTML = re.compile(r"</?(?:a|br|code|pre|span|b|p|div)(?: [^<>\n]{0,500})?/?>")
 _PLAIN_CHARACTERS = str.maketrans("\u2018\u2019\u201c\u201d\xa0\u3000\uff1a", "''\"\"  :", "\ufeff\u200b")
+# rich breaks a long path at the edge of its box.
+_BOX_EDGE = " \u2502\n\u2502 "
+_BOXED_PATH = rf"\u2502 (?:/|\w:\\)(?:\S+{_BOX_EDGE}(?=\S)){{1,4}}"
 # Where a traceback that was pasted as one line had its line ends.
 _JOINED = re.compile(
     r'(?<=\S)\s+(?=File ?"[^"\n]{1,300}", line \d|Traceback \(most recent call last\):|During handling of the above)'
@@ -25,7 +28,7 @@ _FRAME_THEN_ERROR = re.compile(
     r'(File ?"[^"\n]{1,300}", line \d+(?:, in \S+)?) +(?=\S)(.*?)([\w.]*(?:Error|Exception): .*)?$'
 )
 
-_SPEAKER = r"\((?:[^()\s]{1,80} )?pid=[^()]{1,80}\)|\((?:raylet|gcs_server|dashboard\w*)[^()]{0,60}\)|\[rank ?\d+\]:?"
+_SPEAKER = r"\((?:[^()\s]{1,80}\ )?pid=[^()]{1,80}\)|\((?:raylet|gcs_server|dashboard\w*)[^()]{0,60}\)|\[rank\ ?\d+\]:?"
 _PREFIX = re.compile(
     rf"""\s{{0,8}}(?:
       (?P<speaker>{_SPEAKER})
@@ -34,7 +37,7 @@ _PREFIX = re.compile(
     | \#\d+\ \d+\.\d+(?=\s|$)                                                      # docker build
     | [\w.-]{{1,60}}[-_]\d+\ +\|                                                   # docker compose
     | [^\t\n]{{1,80}}\t[^\t\n]{{1,80}}\t(?=\d{{4}}-\d\d-\d\dT)                       # a CI job and its step
-    | \#\#\[\w+\] | \[std(?:err|out)\]:?
+    | \#\#\[\w+\] | \[std(?:err|out)\]:?(?=\ +\S)
     | E(?=\ {{2,}}|$)                                                              # pytest
     | >(?!>>) | [\u2502\u2503|\u00d7] | [\u2570\u251c]\u2500[>\u25b6]                # quotes and boxes
     )\ ?""",
@@ -61,7 +64,7 @@ def clean_lines(text: str) -> list[Line]:
 
         text = html.unescape(text)
     if not text.isascii():
-        text = text.translate(_PLAIN_CHARACTERS)
+        text = re.sub(_BOXED_PATH, lambda path: path[0].replace(_BOX_EDGE, ""), text.translate(_PLAIN_CHARACTERS))
     from_pytest = bool(_PYTEST_ERROR.search(text))
     lines = []
     for raw in text.split("\n"):

@@ -90,7 +90,7 @@ class Log:
                 reader.read(len(self.lines) - 1, line.text)
         for reader in readers.values():
             reader.finish()
-        self.failures.sort(key=lambda event: event.line)
+        self._drop_mentions()
         self.text = "\n".join(self.lines)
         if not self.failures and _COMPLAINT.search(self.text) and len(self.text) <= _LONGEST_MESSAGE:
             self._take_as_message()
@@ -119,6 +119,13 @@ class Log:
 
     def assign(self, numbers: list[int], event: Event) -> None:
         self._events.update(dict.fromkeys(numbers, event))
+
+    def _drop_mentions(self) -> None:
+        """A title or a summary repeats an exception without its traceback, and is no failure of its own."""
+        traced = {event.headline: event for event in self.failures if event.frames and event.message}
+        mentions = {event for event in self.failures if not event.frames and event.headline in traced}
+        self._events |= {number: traced[event.headline] for number, event in self._events.items() if event in mentions}
+        self.failures = sorted((event for event in self.failures if event not in mentions), key=lambda each: each.line)
 
     def _take_as_message(self) -> None:
         """A few lines that complain are an error pasted without its traceback, whatever their form."""

@@ -13,6 +13,7 @@ _PYTHON = re.compile(
 _LISTED = [
     re.compile(rf"\s*File {_SOURCE}:(?P<line>\d{{1,9}})(?:,? in (?P<in>[^\s(]+).*)?$"),
     re.compile(rf"\s*{_SOURCE}(?: [Cc]ell \d+.*?)?(?::(?P<line>\d{{1,9}}))? in (?P<in>[\w.<>]+)(?:\(.*| line.*)?$"),
+    re.compile(rf"\s*{_SOURCE}:(?P<line>\d{{1,9}})(?P<in>)(?: in)?$"),
     re.compile(r"\s*(?P<path>(?:Cell|Input) In ?\[\d*\])(?:, line (?P<line>\d{1,9}))?(?:, in (?P<in>\S+).*)?$"),
     re.compile(r"\s*(?P<path><ipython-input-[\w-]+>)(?P<line>) in (?P<in>[^\s(]+).*"),
 ]

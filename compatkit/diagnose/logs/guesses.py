@@ -14,14 +14,7 @@ _MOST_SUSPECTS = 3
 
 def guess(case: Case, event: Event) -> Suspicion:
     """Never more than `info`: most such errors are ordinary bugs."""
-    frame = caller(event)
-    in_frames = case.libraries(event)
-    raiser = case.package_of(event.name) if "." in event.name else None
-    in_words = case.suspects([raiser if raiser != "python" else None])
-    in_words += case.packages_in_words(f"{event.text} {event.statement}")
-    raised_in_library = frame is not None and case.package_at(frame.path) is not None
-    suspects = [*in_frames[:1], *in_words, *in_frames[1:]] if raised_in_library else in_words
-    suspects = list(dict.fromkeys(suspects))[:_MOST_SUSPECTS]
+    suspects = packages_around(case, event)
     if not suspects:
         message = (
             "Nothing in this error points to a version. It looks like a fault in the code, its data or its set-up."
@@ -38,6 +31,17 @@ def guess(case: Case, event: Event) -> Suspicion:
         fixes = (Fix("Audit the environment.", "compatkit check"), *either_way(case, suspects))
         finding = Finding("unknown-error", "info", tuple(suspects), quoted(event) + message, fixes, own_code(event))
     return Suspicion(event, finding, Certainty.GUESSED, is_vague=True)
+
+
+def packages_around(case: Case, event: Event) -> list[str]:
+    """Who raised the error, then whom it speaks of, then who called. The user's own error has no callers to blame."""
+    frame = caller(event)
+    in_frames = case.libraries(event) if frame and case.package_at(frame.path) else []
+    raiser = case.package_of(event.name) if "." in event.name else None
+    in_words = case.packages_in_words(f"{event.text} {event.statement}")
+    return case.suspects([*in_frames[:1], raiser if raiser != "python" else None, *in_words, *in_frames])[
+        :_MOST_SUSPECTS
+    ]
 
 
 def either_way(case: Case, suspects: Sequence[str]) -> list[Fix]:

@@ -10,30 +10,18 @@ from itertools import islice
 from packaging.utils import canonicalize_name
 
 from compatkit.diagnose.finding import Finding, Fix
-from compatkit.diagnose.fixes import install_command, quote, upgrade_command
+from compatkit.diagnose.fixes import install_command, quote, rule_finding, upgrade_command
+from compatkit.diagnose.logs.builds import PACKAGE_NAME
 from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, quoted
 from compatkit.diagnose.logs.guesses import listed
 from compatkit.matrix.rules import Severity
 
-# Whatever goes from a log into a command passes these first.
-_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,60}[A-Za-z0-9])?"
 _START = r"(?<![\w.-])"
 _CLAUSE = r"(?:[<>]=?|[=!~]=) ?\d[\w.*+]{0,30}(?<!\.)"
 _SPECIFIER = rf"{_CLAUSE}(?:, ?{_CLAUSE}){{0,9}}"
-_WANTED = rf"(?P<name>{_NAME})(?:\[[\w,-]{{1,80}}\])? ?\(?(?P<specifier>{_SPECIFIER})?"
+_WANTED = rf"(?P<name>{PACKAGE_NAME})(?:\[[\w,-]{{1,80}}\])? ?\(?(?P<specifier>{_SPECIFIER})?"
 
-_BUILD = re.compile(
-    rf"(?:Failed (?:building (?:wheel|editable) for|to (?:download and )?build(?! installable))"
-    rf"|Could not build wheels for|error in(?= \S+ setup command)) [`']?(?P<name>{_NAME})"
-    rf"|Running setup\.py install for (?P<legacy>{_NAME}) \.\.\. error"
-    r"|metadata-generation-failed|Getting requirements to build \w+ did not run|egg_info\"? (?:failed|did not run)"
-    r"|Command errored out with exit status"
-)
-_COLLECTED = re.compile(
-    rf"^\s*Collecting (?!git\+|http)({_NAME})|/pip-(?:install|build)-\w+/([A-Za-z][\w.-]*?)(?:_[0-9a-f]{{32}})?/",
-    re.MULTILINE,
-)
-_ANY_REQUIREMENT = re.compile(rf"(?<![\w./-])({_NAME})(?:\[[\w,-]{{1,80}}\])?(?: ?\(?{_CLAUSE}| \d+\.\S* depends on)")
+_ANY_REQUIREMENT = rf"(?<![\w./-])({PACKAGE_NAME})(?:\[[\w,-]{{1,80}}\])?(?: ?\(?{_CLAUSE}| \d+\.\S* depends on)"
 _MOST_MATCHES = 20
 
 _Reading = Callable[[Case, re.Match[str]], Finding]
@@ -46,24 +34,14 @@ def suspect_installers(case: Case) -> Iterator[Suspicion]:
             event, finding = case.log.event_at(found.start()), reading(case, found)
             finding = replace(finding, message=quoted(event) + finding.message)
             # pip installs in spite of the conflicts that it lists at the end.
-            yield Suspicion(event, finding, Certainty.INFERRED, fatal=finding.severity == "error")
-    if package := package_being_built(case):
-        *_, last = _BUILD.finditer(text)
-        yield Suspicion(case.log.event_at(last.start()), _build_failed(case, package), Certainty.GUESSED)
+            yield Suspicion(event, finding, Certainty.INFERRED, fatal=finding.severity != "warning")
+    if build := case.build:
+        finding = _build_failed(build.package)
+        finding = replace(finding, severity="warning") if build.recovered else finding
+        yield Suspicion(build.event, finding, Certainty.GUESSED, fatal=not build.recovered)
 
 
-def package_being_built(case: Case) -> str | None:
-    text = case.log.text
-    failures = list(_BUILD.finditer(text)) if re.search("uild|setup|metadata|egg_info|errored", text) else []
-    named = [found["name"] or found["legacy"] for found in failures if found["name"] or found["legacy"]]
-    if failures and not named:
-        named = [
-            collected or folder for collected, folder in _COLLECTED.findall(text, 0, failures[-1].end() + 200)[-1:]
-        ]
-    return canonicalize_name(named[0]) if named else None
-
-
-def _build_failed(case: Case, package: str) -> Finding:
+def _build_failed(package: str) -> Finding:
     message = (
         f"{package} had to be built from source, and the build failed. Usually that release has no wheel for this "
         "Python or platform, or is too old for today's build tools."
@@ -80,6 +58,8 @@ def _no_release(case: Case, found: re.Match[str]) -> Finding:
     wanted = name + (found["specifier"] or "").replace(" ", "")
     offered = re.search(rf"{re.escape(found['name'])}[^\n]{{0,300}}\(from versions: ([\w., +!]*)\)", case.log.text)
     releases = re.findall(r"\d[\w.+]*", offered[1]) if offered else []
+    if not releases and re.search("connection broken by|Could not fetch URL", case.log.text):
+        return rule_finding(case.rules["network-unreachable"], case.catalog)
     message = f"The index has no release of {wanted} for this Python and platform."
     fixes = [Fix("Let compatkit find a Python that has one.", install_command([wanted], "compatkit"))]
     if releases:
@@ -124,7 +104,7 @@ def _unmet(case: Case, found: re.Match[str]) -> Finding:
 
 def _conflict(case: Case, found: re.Match[str]) -> Finding:
     explanation = case.log.text[found.start() :][:3000].partition("To fix this")[0]
-    names = [canonicalize_name(name) for name in _ANY_REQUIREMENT.findall(explanation)]
+    names = [canonicalize_name(name) for name in re.findall(_ANY_REQUIREMENT, explanation)]
     names += re.findall(r"\bpython\b", explanation.lower())
     # The package that is fought over is named most often.
     culprits = sorted(dict.fromkeys(names), key=lambda name: -names.count(name))[:4]
@@ -151,7 +131,7 @@ _READINGS: list[tuple[tuple[str, ...], str, _Reading]] = [
     ),
     (
         ("different Python", "requires Python"),
-        rf"{_START}(?P<name>{_NAME})'? requires (?:a different Python: \S+ not in|Python) "
+        rf"{_START}(?P<name>{PACKAGE_NAME})'? requires (?:a different Python: \S+ not in|Python) "
         rf"'(?P<specifier>{_SPECIFIER})",
         _other_python,
     ),
@@ -163,13 +143,13 @@ _READINGS: list[tuple[tuple[str, ...], str, _Reading]] = [
     ),
     (
         ("but you",),
-        rf"{_START}(?P<user>{_NAME}) \d\S* (?:requires|has requirement) {_WANTED}"
+        rf"{_START}(?P<user>{PACKAGE_NAME}) \d\S* (?:requires|has requirement) {_WANTED}"
         r"[^\n]{0,200}, but you(?:'ll)? have",
         _unmet,
     ),
     (
         ("Requirement.parse(",),
-        rf"Requirement\.parse\('{_WANTED}[^\n']{{0,200}}'\)(?:, \{{'(?P<user>{_NAME})')?",
+        rf"Requirement\.parse\('{_WANTED}[^\n']{{0,200}}'\)(?:, \{{'(?P<user>{PACKAGE_NAME})')?",
         _unmet,
     ),
     (("distribution was not",), rf"The '{_WANTED}[^\n']{{0,200}}' distribution was not found", _unmet),

@@ -21,6 +21,14 @@ class Noise:
 
 
 @dataclass(frozen=True)
+class Names:
+    # The names under which modules are usually imported.
+    aliases: dict[str, str] = field(default_factory=dict)
+    # Whose modules these are, for those that imports.toml leaves out because nobody should install by that name.
+    modules: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Clue:
     """Words that belong to certain packages, though the error does not name them."""
 
@@ -30,8 +38,6 @@ class Clue:
 
 @dataclass(frozen=True)
 class Clues:
-    # The names under which modules are usually imported.
-    aliases: dict[str, str] = field(default_factory=dict)
     word: tuple[Clue, ...] = ()
     symbol: tuple[Clue, ...] = ()
 
@@ -46,11 +52,18 @@ def load_noise(catalog: Catalog) -> Noise:
     )
 
 
+def load_names(catalog: Catalog) -> Names:
+    files = [file for _, file in catalog.documents("logs/names.toml", Names)]
+    return Names(
+        {alias: module for file in files for alias, module in file.aliases.items()},
+        {module: package for file in files for module, package in file.modules.items()},
+    )
+
+
 def load_clues(catalog: Catalog) -> Clues:
     """A lab's clues come before the shipped ones."""
     files = [file for _, file in reversed(catalog.documents("logs/clues.toml", Clues))]
     return Clues(
-        {alias: module for file in reversed(files) for alias, module in file.aliases.items()},
         tuple(clue for file in files for clue in file.word),
         tuple(clue for file in files for clue in file.symbol),
     )

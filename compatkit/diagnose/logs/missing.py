@@ -80,7 +80,7 @@ def what_is_missing(event: Event, aliases: dict[str, str]) -> Missing | None:
             elif kind == "name" and not owner:
                 owner = _unaliased(_module_in(event.statement, name), aliases)
             elif kind == "results":
-                owner = "".join(re.findall(r"=.*?(\w+)\(", event.statement)[:1])
+                owner = _last_call(event.statement)
             elif kind in ("keyword", "arguments"):
                 owner = _unaliased(_callee(owner, name, event), aliases)
             return Missing(kind, name, owner, re.sub(r"\\+", "/", groups.get("path", "")))
@@ -106,13 +106,14 @@ def matches_use(missing: Missing, use: str) -> int:
         return 3 if found == wanted else 0
     if missing.kind == "member":
         return 0 if wanted[-1] != missing.name else 1 if wanted[0] == "*" else 2 * (wanted[-2:] == found[-2:])
-    if found[: len(wanted)] == wanted:
-        return 2  # Inside a module that went as a whole.
+    if len(wanted) > 1 and found[: len(wanted)] == wanted:
+        return 2 if missing.kind == "module" else 1  # Inside a module that went as a whole, or left a stub.
     if len(found) > 1 and wanted[: len(found)] == found:
         return 1  # The module around the name is gone too.
     # Packages export one module under several paths: `a._api.v2.train` is `a.train`.
     public = [part for part in found if not re.fullmatch(r"_\w*|api|v\d", part)]
-    return int(wanted[0] != "*" and (public == wanted or (len(wanted) > 2 and public[-2:] == wanted[-2:])))
+    related = found[0].startswith(wanted[0]) or found[0] in wanted or wanted[0] in found
+    return int(related and public[-2:] == wanted[-2:])
 
 
 def _whole_module(name: str, statement: str) -> str:
@@ -137,6 +138,15 @@ def _callee(reported: str, keyword: str, event: Event) -> str:
         return calls[0] if calls and (keyword in event.statement or "**" in event.statement) else function
     same = [call for call in calls if call.rpartition(".")[2] == function.rpartition(".")[2]]
     return same[0] if same and "." not in function else function
+
+
+def _last_call(statement: str) -> str:
+    """The function whose result an assignment takes."""
+    depth, name = 0, ""
+    for word, bracket in re.findall(r"(\w{0,100})([()])", statement.partition("=")[2]):
+        name = word if bracket == "(" and not depth else name
+        depth += 1 if bracket == "(" else -1
+    return name
 
 
 def _unaliased(dotted: str, aliases: dict[str, str]) -> str:

@@ -15,11 +15,13 @@ MAX_LOG_SIZE = 2 << 30
 MAX_LINE = 2000
 
 _BLOCK = 1 << 18
-_PART = 1 << 17  # How much is kept of the start, of the end, and of the early and the late failures between them.
+_PART = 1 << 16  # How much is kept of the start, of the end, and of each kind of excerpt between them.
+_WHOLE = 8 * _PART
 _OVERLAP = 200
 _BEFORE, _AFTER = 60, 12
 _REMEMBERED_SHAPES = 200_000
-_FAILURE_WORDS = ("rror", "ERROR", "xception", "Traceback", "ailed", "atal", "FATAL", "fault", "Killed")
+_EXCEPTION_WORDS = ("Error", "Exception", "Traceback")
+_FAILURE_WORDS = ("error", "ERROR", "ailed", "atal", "FATAL", "fault", "Killed", "WARNING")
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _NOT_IN_TEXT = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 
@@ -27,8 +29,8 @@ _NOT_IN_TEXT = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 def read_log(log: str | IO[bytes] | IO[str], symptoms: Collection[str] = ()) -> str:
     """A short log whole. Of a long one, the start, the end, and the lines around each new kind of failure."""
     blocks = _whole_lines(_decoded(log))
-    head = _take(blocks, 4 * _PART)
-    if sum(map(len, head)) < 4 * _PART:
+    head = _take(blocks, _WHOLE)
+    if sum(map(len, head)) < _WHOLE:
         return "".join(head)
     excerpts = _Excerpts(symptoms)
     end = ""
@@ -36,7 +38,7 @@ def read_log(log: str | IO[bytes] | IO[str], symptoms: Collection[str] = ()) -> 
         excerpts.add(block)
         end = (end + block)[-_PART:]
     start = "".join(head)[:_PART]
-    return "\n\n".join([start.rpartition("\n")[0], *excerpts.kept(), end.partition("\n")[2]])
+    return "\n\n".join([start.rpartition("\n")[0], excerpts.text(), end.partition("\n")[2]])
 
 
 def _take(blocks: Iterator[str], size: int) -> list[str]:
@@ -110,51 +112,64 @@ class _Excerpts:
         self._unseen_symptoms = set(symptoms)
         self._shapes: set[int] = set()
         self._earlier: list[str] = []
-        self._owed = 0
-        self._early: list[str] = []
-        self._late: deque[str] = deque()
-        self._early_size = self._late_size = 0
+        self._start = 0  # The number in the log of the first of the earlier lines.
+        self._unfinished: tuple[int, int] | None = None
+        # A flood of error records must not push out an exception, nor a flood of those a known symptom.
+        self._shelves = [_Shelf(), _Shelf(), _Shelf()]
 
     def add(self, block: str) -> None:
-        lines = self._earlier + block.split("\n")[:-1]
-        first = len(self._earlier)
-        marked, with_symptom = self._marked(block, lines, first)
-        spans = [[first, first + self._owed]] if self._owed else []
-        for number in marked:
-            if spans and number - _BEFORE <= spans[-1][1] and spans[-1][1] - spans[-1][0] < 2 * _BEFORE:
-                spans[-1][1] = number + _AFTER
-            else:
-                spans.append([max(number - _BEFORE, spans[-1][1] if spans else 0), number + _AFTER])
-        for start, end in spans:
-            self._keep("\n".join(lines[start:end]), any(start <= number < end for number in with_symptom))
-        self._owed = max(spans[-1][1] - len(lines), 0) if spans else 0
+        lines, first = self._earlier + block.split("\n")[:-1], len(self._earlier)
+        marks = self._marks(block, lines, first)
+        if self._unfinished:
+            kind, end = self._unfinished
+            self._shelves[kind].add(self._start + first, lines[first : end - self._start])
+        self._unfinished = None
+        for kind, numbers in enumerate(marks):
+            covered = 0
+            for number in numbers:
+                start, covered = max(number - _BEFORE, covered), number + _AFTER
+                self._shelves[kind].add(self._start + start, lines[start:covered])
+            if covered > len(lines):
+                self._unfinished = kind, self._start + covered
         self._earlier = lines[-_BEFORE:]
+        self._start += len(lines) - len(self._earlier)
 
-    def kept(self) -> list[str]:
-        return ["\n".join(self._early), "\n".join(self._late)]
+    def text(self) -> str:
+        kept = {number: line for shelf in self._shelves for number, line in chain(shelf.early, shelf.late)}
+        return "\n".join(kept[number] for number in sorted(kept))
 
-    def _marked(self, block: str, lines: list[str], first: int) -> tuple[list[int], set[int]]:
+    def _marks(self, block: str, lines: list[str], first: int) -> list[list[int]]:
         # Training logs repeat a few lines with other numbers, so most blocks hold nothing new.
         shapes = list(map(hash, block.translate(_WITHOUT_DIGITS).split("\n")[:-1]))
         places = dict(zip(reversed(shapes), range(len(lines) - 1, first - 1, -1), strict=True))
-        new = sorted(places[shape] for shape in places.keys() - self._shapes)
+        new = [places[shape] for shape in places.keys() - self._shapes]
         if len(self._shapes) > _REMEMBERED_SHAPES:
             self._shapes.clear()
         self._shapes.update(places)
         text = "\n".join(lines[number] for number in new)
         symptoms = {symptom for symptom in self._unseen_symptoms if symptom in text}
         self._unseen_symptoms -= symptoms
-        with_symptom = {number for symptom in symptoms for number in new if symptom in lines[number]}
-        failures = {number for word in _FAILURE_WORDS if word in text for number in new if word in lines[number]}
-        return sorted(with_symptom | failures), with_symptom
+        return [
+            sorted({number for word in words if word in text for number in new if word in lines[number]})
+            for words in (_FAILURE_WORDS, _EXCEPTION_WORDS, symptoms)
+        ]
 
-    def _keep(self, excerpt: str, has_symptom: bool) -> None:
-        # A flood of other errors must not push out a known one.
-        if self._early_size < (4 * _PART if has_symptom else _PART):
-            self._early.append(excerpt)
-            self._early_size += len(excerpt)
+
+class _Shelf:
+    """The first and the last of the numbered lines that it is given."""
+
+    def __init__(self) -> None:
+        self.early: list[tuple[int, str]] = []
+        self.late: deque[tuple[int, str]] = deque()
+        self._early_size = self._late_size = 0
+
+    def add(self, start: int, lines: list[str]) -> None:
+        size = sum(map(len, lines)) + len(lines)
+        if self._early_size < _PART:
+            self.early += enumerate(lines, start)
+            self._early_size += size
             return
-        self._late.append(excerpt)
-        self._late_size += len(excerpt)
-        while self._late_size > _PART and len(self._late) > 1:
-            self._late_size -= len(self._late.popleft())
+        self.late += enumerate(lines, start)
+        self._late_size += size
+        while self._late_size > _PART:
+            self._late_size -= len(self.late.popleft()[1]) + 1

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import ast
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 _MOST_REPAIRS = 40
+# Releases are read in threads, and neither Python 3.11's parser nor the warning filters can be shared.
+_PARSING = threading.Lock()
 # Code that adds names to its own module in a way that only running it would show.
 _WRITES_NAMESPACE = re.compile(
     r"(?:globals|locals|vars)\(\)(?:\[.*\] = |\.(?:update|setdefault)\(|[,)])|\bexec\(|= (?:globals|locals)\(\)"
@@ -83,7 +86,7 @@ def parse_source(source: str) -> ast.Module | None:
     lines = source.split("\n")
     for _ in range(_MOST_REPAIRS):
         try:
-            with warnings.catch_warnings():
+            with _PARSING, warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 return ast.parse("\n".join(lines))
         except SyntaxError as error:
