@@ -6,17 +6,25 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packaging.version import Version
+
 from compatkit import runtime
 from compatkit.core import process
-from compatkit.core.errors import InputError
+from compatkit.core.errors import CompatkitError, InputError
 from compatkit.core.files import remove_tree, write_files
+from compatkit.environment.installed import Environment, inspect_environment, is_environment
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.shims import Shim, select_shims
 
 PACKAGE = "compatkit_runtime"
+_PTH, _START = f"{PACKAGE}.pth", f"{PACKAGE}.start"
+# This release ignores import lines in .pth files (PEP 829). Python 3.15 reads .start files already, but imports
+# pkgutil and re to do so, which takes several times as long as the runtime does.
+_NEEDS_START_FILE = Version("3.18")
 
 
 @dataclass(frozen=True)
@@ -44,12 +52,14 @@ def activate(
     libraries = {module: [os.fspath(file) for file in files] for module, files in preload.items()}
     folders = [os.fspath(path.absolute()) for path in paths]
     state = {"shims": sorted(shim.id for shim in chosen), "preload": libraries, "paths": folders}
+    require_writable(site_packages)
+    environment, package = _environment_of(site_packages), site_packages / PACKAGE
+    needed = [shim for shim in chosen if environment is None or shim.python.contains(environment.python)]
     contents = {
         **_payload(chosen),
-        "triggers.txt": _triggers(chosen, libraries, folders),
+        "triggers.txt": _triggers(needed, libraries, folders),
         "active.json": json.dumps(state).encode(),
     }
-    package = site_packages / PACKAGE
     draft = site_packages / f".{PACKAGE}.{os.urandom(4).hex()}"
     retired = draft.with_name(f"{draft.name}.old")
     draft.mkdir()
@@ -57,11 +67,11 @@ def activate(
         for name, content in contents.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).write_bytes(content)
-        _compile(site_packages, draft)
+        _compile(environment, draft)
         if package.exists():
             package.rename(retired)
         draft.rename(package)
-        write_files({site_packages / name: text for name, text in _starters(folders).items()})
+        write_files({site_packages / name: text for name, text in _starters(folders, environment).items()})
     except BaseException:
         if not draft.exists():
             remove_tree(package)
@@ -74,7 +84,8 @@ def activate(
 
 
 def deactivate(site_packages: Path) -> None:
-    for name in _starters(()):
+    require_writable(site_packages)
+    for name in (_PTH, _START):
         (site_packages / name).unlink(missing_ok=True)
     remove_tree(site_packages / PACKAGE)
 
@@ -99,19 +110,20 @@ def fired_shims(folder: Path) -> tuple[str, ...]:
 def runtime_digest(catalog: Catalog, shims: Sequence[str]) -> str:
     """Changes whenever `activate` would install other code or data for these shims."""
     digest = hashlib.sha256()
-    for name, content in _payload(select_shims(catalog, shims)).items():
+    chosen = select_shims(catalog, shims)
+    digest.update(repr([(shim.triggers, str(shim.python)) for shim in chosen]).encode())
+    for name, content in _payload(chosen).items():
         digest.update(f"{name}\0{len(content)}\0".encode() + content)
     return digest.hexdigest()
 
 
-def _starters(folders: Sequence[str]) -> dict[str, str]:
+def _starters(folders: Sequence[str], environment: Environment | None) -> dict[str, str]:
     # For tools that read .pth files. Old Pythons decode these by locale, so other paths are left to the runtime.
     listed = "".join(f"{folder}\n" for folder in folders if folder.isascii())
-    return {
-        f"{PACKAGE}.pth": f"{listed}import {PACKAGE}; {PACKAGE}.start()\n",
-        # From Python 3.15 this file takes the place of the import line above.
-        f"{PACKAGE}.start": f"{PACKAGE}:start\n",
-    }
+    starters = {_PTH: f"{listed}import {PACKAGE}; {PACKAGE}.start()\n"}
+    if environment and environment.python >= _NEEDS_START_FILE:
+        starters[_START] = f"{PACKAGE}:start\n"
+    return starters
 
 
 def _payload(shims: Sequence[Shim]) -> dict[str, bytes]:
@@ -137,11 +149,22 @@ def _triggers(shims: Sequence[Shim], libraries: Mapping[str, Sequence[str]], fol
     return os.fsencode("".join("\t".join(row) + "\n" for row in rows))
 
 
-def _compile(site_packages: Path, folder: Path) -> None:
+def _environment_of(site_packages: Path) -> Environment | None:
+    return inspect_environment(site_packages) if is_environment(site_packages) else None
+
+
+def _compile(environment: Environment | None, folder: Path) -> None:
     """Where bytecode is not written (PYTHONDONTWRITEBYTECODE, read-only images), each start would compile anew."""
-    above = site_packages.absolute().parent.parent
-    version = site_packages.absolute().parent.name
-    for python in (above.parent / "bin" / version, above / "Scripts" / "python.exe", above / "python.exe"):
-        if python.is_file() and os.access(python, os.X_OK):
-            process.run([python, "-I", "-S", "-m", "compileall", "-q", folder], timeout=60)
-            return
+    if environment:
+        with suppress(CompatkitError):  # An interpreter that cannot start here loses only speed.
+            process.run([environment.interpreter, "-I", "-S", "-m", "compileall", "-q", folder], timeout=60)
+
+
+def require_writable(site_packages: Path) -> None:
+    # The mode is checked too, because root may write to a folder that someone made read-only on purpose.
+    if not (site_packages.stat().st_mode & 0o222 and os.access(site_packages, os.W_OK)):
+        raise CompatkitError(
+            "read-only-environment",
+            f"{site_packages} is read-only, so its shims cannot be changed. Nothing was touched.",
+            "Use an environment that you can write to, such as one from `compatkit sync`.",
+        )

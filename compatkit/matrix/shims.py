@@ -22,6 +22,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from packaging.specifiers import SpecifierSet
+
 from compatkit.core.errors import InputError, did_you_mean
 from compatkit.matrix.carla import blueprint_renames
 from compatkit.matrix.catalog import Catalog, by_name
@@ -40,6 +42,8 @@ class Shim:
     opt_in: bool = False
     # Printed when it fires, if results can differ from the old package's.
     changes_results: str | None = None
+    # For a shim of the standard library: the Pythons that need it. Others are spared its hooks.
+    python: SpecifierSet = field(default_factory=SpecifierSet)
     names: dict[str, dict[str, str]] = field(default_factory=dict)
     modules: dict[str, str] = field(default_factory=dict)
     keywords: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
@@ -54,6 +58,9 @@ class Shim:
     def __post_init__(self) -> None:
         if not _ID.fullmatch(self.id):
             raise ValueError(f"id: expected lower-case words joined by hyphens, found {self.id!r}.")
+        for function in self.keywords:
+            if ":" not in function:
+                raise ValueError(f'keywords.{function}: expected a function such as "ray:init".')
         if not self.triggers:
             raise ValueError("names: missing; a shim needs names, modules, keywords or an entry point.")
         for _, module in self.triggers:
@@ -67,9 +74,13 @@ class Shim:
     @property
     def triggers(self) -> list[tuple[str, str]]:
         """Each hook that the shim needs, as its kind and the module's name."""
+        inner = [owner.partition(":")[0] for owner in (*self.names, *self.keywords) if ":" in owner]
+        after = [*inner, *self.after]
         hooked = {
             "before": [*self.before],
-            "after": [*(owner.partition(":")[0] for owner in (*self.names, *self.keywords)), *self.after],
+            "after": after,
+            # Only the module's own attributes, which can wait until one is missed.
+            "names": [owner for owner in self.names if ":" not in owner and owner not in after],
             "supply": [*self.modules, *self.supply],
             "rescue": [*self.rescue],
         }

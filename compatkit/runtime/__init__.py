@@ -46,6 +46,7 @@ def _arm(with_shims: bool) -> None:
 _SHIM_HOOKS = {
     "before": hooks.before_import,
     "after": hooks.after_import,
+    "names": hooks.before_missing_name,
     "supply": hooks.supply,
     "rescue": hooks.rescue,
 }

@@ -137,5 +137,7 @@ def _module_aliases(module: "Any") -> _ModuleAliases:
         return present
     aliases = vars(module)["__getattr__"] = _ModuleAliases(module)
     if sys.hexversion < 0x03070000:  # Python 3.6 ignores a module's own __getattr__.
-        module.__class__ = type("module", (type(module),), {"__getattr__": lambda _self, name: aliases(name)})
+        # cloudpickle, and so Ray and PARL, know a module only by its exact type.
+        methods = {"__getattr__": lambda _, name: aliases(name), "__reduce__": lambda _: (resolve, (module.__name__,))}
+        module.__class__ = type("module", (type(module),), methods)
     return aliases

@@ -27,6 +27,23 @@ def after_import(name: str, callback: "Callback") -> None:
         guarded("a hook on " + name, callback, module)
 
 
+def before_missing_name(name: str, callback: "Callback") -> None:
+    """As `after_import`, but a loaded module waits until a name is missed, which keeps start-up short."""
+    module = sys.modules.get(name)  # type: Any
+    if module is None or "__getattr__" in vars(module) or sys.hexversion < 0x03070000:
+        after_import(name, callback)
+        return
+    waiting = [callback]
+
+    def __getattr__(attribute: str) -> "Any":
+        if not waiting:  # The callback may have chained its own __getattr__ to this one.
+            raise AttributeError("module {!r} has no attribute {!r}".format(name, attribute))
+        guarded("a hook on " + name, waiting.pop(), module)
+        return getattr(module, attribute)
+
+    module.__getattr__ = __getattr__
+
+
 def before_import(name: str, callback: "Callback") -> None:
     """Call `callback(name)` once, when `name` has been found and is about to be loaded."""
     _register(_before, name, callback)

@@ -71,13 +71,13 @@ class Shim:
 
         if kind == "supply" and name in self._table["modules"]:
             return self.guarded(aliases.moved_module, self, name, self._table["modules"][name], argument)
-        if kind == "after":
+        if kind in ("after", "names"):
             for table, apply in (("names", aliases.restore_at), ("keywords", _translate_keywords)):
                 for owner, entries in self._table[table].items():
                     module, _, path = owner.partition(":")
                     if module == name:
                         self.guarded(apply, self, argument, path, entries)
-        entry = self._table[kind].get(name)
+        entry = self._table["after" if kind == "names" else kind].get(name)
         return self.guarded(lambda: resolve(entry)(self, argument)) if entry else None
 
 

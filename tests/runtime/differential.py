@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from compatkit.environment import activation
 from compatkit.environment.installed import inspect_environment
+from compatkit.smoke.contain import contain, scratch_folder, scratch_variables
+from compatkit.smoke.job import Job
 
 
 @dataclass(frozen=True)
@@ -14,11 +16,13 @@ class Packages:
     python: str
     requirements: tuple
     as_of: str | None = None
+    # Ray and PARL probe outside addresses and leave processes behind.
+    contained: bool = False
 
 
-def packages(python, requirements="", as_of=None):
+def packages(python, requirements="", as_of=None, *, contained=False):
     """`packages("3.8", "numpy==1.24.4 gym==0.26.2")`. Equal values share one environment."""
-    return Packages(python, tuple(requirements.split()), as_of)
+    return Packages(python, tuple(requirements.split()), as_of, contained)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,31 @@ class Run:
     out: str
     err: str
     fired: tuple
+
+
+def _run_plainly(python, folder, variables, timeout):
+    done = subprocess.run(
+        [python, "program.py"],
+        cwd=folder,
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=timeout,
+        check=False,
+    )
+    return done.returncode, done.stdout, done.stderr
+
+
+def _run_contained(python, folder, variables, timeout):
+    # A contained run has one log, so standard output is kept apart in a file.
+    command = ("sh", "-c", 'exec "$0" program.py > output.txt', str(python))
+    with scratch_folder() as scratch:
+        job = Job(command, str(folder), scratch_variables(variables, scratch))
+        outcome = contain(job, scratch, timeout)
+    assert not (outcome.timed_out or outcome.report.failure), (outcome.report.failure, outcome.log)
+    return outcome.report.status, (folder / "output.txt").read_text(encoding="utf-8"), outcome.log
 
 
 class Differential:
@@ -56,18 +85,9 @@ class Differential:
             (folder / name).write_text(textwrap.dedent(text), encoding="utf-8")
         variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
         variables |= {"COMPATKIT_FIRED": str(folder / "fired"), "COMPATKIT_NO_SHIMS": "" if shims else "1"}
-        done = subprocess.run(
-            [self.python(where, shims or None), "program.py"],
-            cwd=folder,
-            env=variables | (env or {}),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=timeout,
-            check=False,
-        )
-        return Run(done.returncode, done.stdout, done.stderr, activation.fired_shims(folder / "fired"))
+        start = _run_contained if where.contained else _run_plainly
+        status, out, err = start(self.python(where, shims or None), folder, variables | (env or {}), timeout)
+        return Run(status, out, err, activation.fired_shims(folder / "fired"))
 
     def check(self, shim, program, *, new, old, fails_with, also=(), **options):
         """Prove `shim` on `program`, and give the shimmed run.

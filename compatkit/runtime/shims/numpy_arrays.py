@@ -62,9 +62,10 @@ def copy_when_needed(shim: Shim, numpy: "Any") -> None:
 
 
 def allow_ragged(shim: Shim, numpy: "Any") -> None:
-    def retry(array: _Lenient, source: "Any", dtype: "Any" = None, *arguments: "Any", **options: "Any") -> "Any":
-        # With a dtype, ragged input was always an error, and so it stays.
-        return array.function(source, object if dtype is None else dtype, *arguments, **options)
+    def retry(array: _Lenient, object: "Any", dtype: "Any" = None, *arguments: "Any", **options: "Any") -> "Any":
+        if dtype is not None:  # This was always an error, and so it stays.
+            return array.function(object, dtype, *arguments, **options)
+        return array(object, "O", *arguments, **options)
 
     if _refuses(numpy.array, [[0], []]):
         for name in ("array", "asarray", "asanyarray"):

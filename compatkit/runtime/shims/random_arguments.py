@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Sequence, Set
 
 from ..shim import Shim
 
@@ -19,8 +20,6 @@ def _replace(module: "Any", method: "Any") -> None:
 
 def restore_shuffle(shim: Shim, module: "Any") -> None:
     new_shuffle = module.Random.shuffle
-    if "random" in new_shuffle.__code__.co_varnames:
-        return
 
     def shuffle(self: object, x: "Any", random: "Any" = None) -> None:
         if random is None:
@@ -35,10 +34,6 @@ def restore_shuffle(shim: Shim, module: "Any") -> None:
 
 
 def restore_arguments(shim: Shim, module: "Any") -> None:
-    if sys.hexversion < 0x030B0000:
-        return
-    from collections.abc import Sequence, Set
-
     new_sample, new_seed, new_randrange, new_randint = (
         getattr(module.Random, name) for name in ("sample", "seed", "randrange", "randint")
     )

@@ -30,7 +30,7 @@ def serve_v1(shim: Shim, tensorflow: "Any") -> None:
         """In the caller's whole package or project, where a helper module may use only names that remain."""
         package = _package(caller)
         installed = str(caller.get("__file__")).startswith(libraries)
-        for names in [caller, *(getattr(module, "__dict__", {}) for module in list(sys.modules.values()))]:
+        for names in [caller, *(vars(module) for module in list(sys.modules.values()) if type(module) is type(sys))]:
             if _package(names) == package if installed else not str(names.get("__file__")).startswith(libraries):
                 names.update({name: v1 for name, value in list(names.items()) if value is tensorflow})
 

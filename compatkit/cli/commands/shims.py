@@ -1,0 +1,138 @@
+"""`compatkit shims`: list shims, and turn them on and off."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from compatkit.cli import options, output
+from compatkit.core.errors import InputError
+from compatkit.environment.shim_choice import Target, change_shims, exposed_rules, find_target
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.manifest import MANIFEST_NAME
+from compatkit.matrix.rules import load_rules
+from compatkit.matrix.shims import load_shims
+
+names = click.argument("names", metavar="[SHIM]...", nargs=-1)
+
+
+@click.group("shims")
+def command() -> None:
+    """Restore removed APIs, so that old code runs unedited on new packages.
+
+    These act on --env, else on the project's .venv, else on the activated environment.
+
+    \b
+    Example:
+      compatkit shims list
+      compatkit shims enable numpy-builtin-aliases --env ~/envs/old-agent
+    """
+
+
+@command.command("list")
+@options.environment
+@options.matrices
+@options.as_json
+def list_shims(env: Path | None, catalog: Catalog, as_json: bool) -> None:
+    """Show every shim, and which are on.
+
+    \b
+    Example:
+      compatkit shims list --json
+    """
+    target = find_target(Path.cwd(), env)
+    shims, enabled = sorted(load_shims(catalog).values(), key=lambda shim: shim.id), target.enabled
+    if as_json:
+        rules = load_rules(catalog).values()
+        entries = [
+            {
+                "id": shim.id,
+                "summary": shim.summary,
+                "enabled": shim.id in enabled,
+                "opt_in": shim.opt_in,
+                "changes_results": shim.changes_results,
+                "rules": [rule.id for rule in rules if rule.shim == shim.id],
+            }
+            for shim in shims
+        ]
+        output.print_json({**_state(target), "shims": entries})
+    else:
+        rows = [[shim.id, "on" if shim.id in enabled else "opt-in" * shim.opt_in, shim.summary] for shim in shims]
+        output.table(rows, header=["shim", "state", "restores"])
+        if target.environment or target.project:
+            output.say(f"{len(enabled)} of {len(shims)} are on in {_place(target)}.", bold=True)
+
+
+@command.command()
+@names
+@click.option("--all", "everything", is_flag=True, help="Every shim but the opt-in ones, which weaken safety.")
+@options.environment
+@options.matrices
+@options.as_json
+def enable(names: tuple[str, ...], everything: bool, env: Path | None, catalog: Catalog, as_json: bool) -> None:
+    """Turn shims on, in any virtual or conda environment.
+
+    \b
+    Example:
+      compatkit shims enable python-imp numpy-2-constants
+    """
+    _require_choice(names, everything)
+    target, known = find_target(Path.cwd(), env), load_shims(catalog)
+    safe = [shim.id for shim in known.values() if everything and not shim.opt_in]
+    change_shims(target, catalog, enable=[*names, *safe])
+    notes = [f"{name} weakens safety: {known[name].summary}" for name in dict.fromkeys(names) if known[name].opt_in]
+    _report(target, notes, as_json)
+
+
+@command.command()
+@names
+@click.option("--all", "everything", is_flag=True, help="Every shim that is on.")
+@options.environment
+@options.matrices
+@options.as_json
+def disable(names: tuple[str, ...], everything: bool, env: Path | None, catalog: Catalog, as_json: bool) -> None:
+    """Turn shims off. The last one takes compatkit's files out of an environment that it did not build.
+
+    \b
+    Example:
+      compatkit shims disable --all
+    """
+    _require_choice(names, everything)
+    target = find_target(Path.cwd(), env)
+    unwanted = [*names, *((*load_shims(catalog), *target.enabled) if everything else ())]
+    change_shims(target, catalog, disable=unwanted)
+    notes = [
+        f"The locked versions now break {rule}; `compatkit resolve` will bring its shim back or change them."
+        for rule in exposed_rules(target, catalog, unwanted)
+    ]
+    _report(target, notes, as_json)
+
+
+def _require_choice(names: Sequence[str], everything: bool) -> None:
+    if not (names or everything):
+        raise InputError("usage", "No shim was named.", "Name one from `compatkit shims list`, or give --all.")
+
+
+def _state(target: Target) -> dict[str, object]:
+    root = target.environment.root if target.environment else None
+    return {"environment": root, "project": target.project, "enabled": target.enabled}
+
+
+def _place(target: Target) -> Path | None:
+    return target.environment.root if target.environment else target.project
+
+
+def _report(target: Target, notes: Sequence[str], as_json: bool) -> None:
+    if as_json:
+        output.print_json({**_state(target), "notes": notes})
+        return
+    output.say(f"Shims on in {_place(target)}:", bold=True)
+    output.paragraph(", ".join(target.enabled) or "none", "  ")
+    for note in notes:
+        output.paragraph(note, "Note: ")
+    if target.project:
+        output.say(f"The choice is kept in {target.project / MANIFEST_NAME} and its locks.")
+        if target.environment is None:
+            output.say("Next: compatkit sync", bold=True)

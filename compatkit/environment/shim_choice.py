@@ -1,0 +1,139 @@
+"""Turning shims on and off: in an environment, and in the manifest and locks of the project that it belongs to."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from compatkit.core.errors import InputError
+from compatkit.core.files import exclusive, write_files
+from compatkit.environment import activation
+from compatkit.environment.installed import Environment, inspect_environment
+from compatkit.environment.state import read_environment
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.lock import Lock, read_lock, render_lock
+from compatkit.matrix.manifest import MANIFEST_NAME, find_project, lock_path, read_manifest, render_manifest
+from compatkit.matrix.platforms import PLATFORMS
+from compatkit.matrix.shims import select_shims
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where shims are chosen. A project may have no environment yet, and an environment no project."""
+
+    environment: Environment | None
+    project: Path | None
+
+    @property
+    def enabled(self) -> tuple[str, ...]:
+        if self.environment:
+            return activation.active_shims(self.environment.site_packages)
+        if self.project is None:
+            return ()
+        locked = (name for lock in _locks(self.project).values() for name in lock.header.shims)
+        return tuple(sorted({*read_manifest(self.project).request.shims, *locked}))
+
+
+def find_target(start: Path, env: Path | None) -> Target:
+    """`env`; else the project at or above `start`; else the activated environment; else `.venv`.
+
+    The Python that merely comes first on PATH is never chosen: it may be the system's.
+    """
+    project = find_project(start)
+    if env:
+        environment = inspect_environment(env)
+        return Target(environment, project if project and _belongs(environment, project) else None)
+    activated = () if project else (os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX"))
+    places = (Path(place) for place in (*activated, (project or start) / ".venv") if place)
+    return Target(next((inspect_environment(place) for place in places if place.is_dir()), None), project)
+
+
+def change_shims(target: Target, catalog: Catalog, *, enable: Sequence[str] = (), disable: Sequence[str] = ()) -> None:
+    """Change the environment and the project's files together, or neither."""
+    environment = target.environment
+    if environment is None and target.project is None:
+        raise InputError(
+            "no-environment",
+            "There is no environment here: none is activated, and there is no .venv or compatkit project.",
+            "Activate one, or give its folder or its interpreter with --env DIR.",
+        )
+    # A shim that is on can be turned off even if its matrices are no longer at hand.
+    select_shims(catalog, [*enable, *(name for name in disable if name not in target.enabled)])
+
+    def changed(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(name for name in dict.fromkeys((*names, *enable)) if name not in disable)
+
+    built = read_environment(environment.root) if environment else None
+    if environment:
+        activation.require_writable(environment.site_packages)
+    # Only beside our own environments: the lock file would be a trace.
+    with exclusive(built.folder.resolve()) if built else nullcontext():
+        files = _project_files(target.project, catalog, changed) if target.project else {}
+        before = target.enabled
+        if environment:
+            _activate(environment, catalog, changed(before), keep_runtime=built is not None)
+        try:
+            write_files(files)
+        except BaseException:
+            if environment:
+                _activate(environment, catalog, before, keep_runtime=built is not None)
+            raise
+        if built:  # The next sync then checks the runtime against the lock.
+            dataclasses.replace(built, stamp=dataclasses.replace(built.stamp, runtime="")).save()
+
+
+def exposed_rules(target: Target, catalog: Catalog, disabled: Collection[str]) -> list[str]:
+    """The rules that the project's versions break, and that these shims were bridging."""
+    from compatkit.resolve.verdicts import lock_versions, unhandled_errors
+
+    locks = _locks(target.project).values() if target.project else ()
+    return sorted(
+        {
+            rule.id
+            for lock in locks
+            for rule in unhandled_errors(catalog, lock_versions(lock, catalog), lock.header.platform, lock.header.shims)
+            if rule.shim in disabled
+        }
+    )
+
+
+def _activate(environment: Environment, catalog: Catalog, shims: Sequence[str], *, keep_runtime: bool) -> None:
+    site_packages = environment.site_packages
+    now = activation.current_activation(site_packages)
+    if shims or keep_runtime or now.preload or now.paths:
+        activation.activate(site_packages, catalog, shims, preload=now.preload, paths=now.paths)
+    else:
+        activation.deactivate(site_packages)
+
+
+def _project_files(
+    project: Path, catalog: Catalog, changed: Callable[[Iterable[str]], tuple[str, ...]]
+) -> dict[Path, str]:
+    from compatkit.resolve.resolution import normalised_digest
+
+    manifest = read_manifest(project)
+    request = dataclasses.replace(manifest.request, shims=changed(manifest.request.shims))
+    files = {project / MANIFEST_NAME: render_manifest(project, dataclasses.replace(manifest, request=request))}
+    for path, lock in _locks(project).items():
+        # A lock that was stale must stay so.
+        current = lock.header.request == normalised_digest(manifest.request, catalog)
+        digest = normalised_digest(request, catalog) if current else lock.header.request
+        files[path] = render_lock(lock.with_header(request=digest, shims=tuple(sorted(changed(lock.header.shims)))))
+    return files
+
+
+def _locks(project: Path) -> dict[Path, Lock]:
+    paths = (lock_path(project, platform) for platform in PLATFORMS)
+    return {path: read_lock(path) for path in paths if path.is_file()}
+
+
+def _belongs(environment: Environment, project: Path) -> bool:
+    if environment.root.resolve() == (project / ".venv").resolve():
+        return True
+    built = read_environment(environment.root)
+    digests = (lock.with_header(shims=()).digest for lock in _locks(project).values())
+    return built is not None and built.stamp.packages in digests

@@ -1,0 +1,147 @@
+import pytest
+
+from tests.runtime.differential import packages
+from tests.runtime.environments import TODAY
+
+pytestmark = [pytest.mark.network, pytest.mark.exhaustive]
+
+OLD_TORCH = packages("3.7", "torch==1.7.1 numpy==1.19.5")
+NEW_TORCH = packages("3.12", "torch==2.9.1 numpy==2.5.5", as_of=TODAY)
+OLD_TENSORFLOW = packages("3.7", "tensorflow==1.15.5 keras==2.3.1 protobuf==3.20.3", as_of=TODAY)
+NEW_TENSORFLOW = packages("3.12", "tensorflow-cpu==2.22.0 keras==3.16.0", as_of=TODAY)
+
+TORCH = {
+    "torch-six": (
+        "No module named 'torch._six'",
+        """
+        from torch._six import container_abcs, inf, int_classes, string_classes
+        import torch
+        print(isinstance({}, container_abcs.Mapping), inf, int_classes, string_classes, torch._six.PY3)
+        """,
+    ),
+    "torch-linalg-functions": (
+        "deprecated since version 1.9",
+        """
+        import torch
+        def show(*tensors):
+            print([(tensor.numpy().round(6) + 0).tolist() for tensor in tensors])
+        square = torch.tensor([[4.0, 1], [1, 3]]).double()
+        tall = torch.tensor([[1.0, 1], [1, 2], [1, 4]]).double()
+        targets = torch.tensor([[1.0], [2], [2]]).double()
+        show(*torch.solve(targets[:2], square), targets[:2].solve(square).solution)
+        show(*torch.symeig(square), torch.symeig(square, eigenvectors=True).eigenvectors.abs())
+        show(*torch.lstsq(targets, tall), *torch.lstsq(targets[:2], tall.t()), torch.lstsq(targets[:, 0], tall)[0])
+        show(torch.matrix_rank(tall), torch.matrix_rank(square, tol=3.0), torch.matrix_rank(square, symmetric=True))
+        """,
+    ),
+    "torch-scheduler-verbose": (
+        "unexpected keyword argument 'verbose'",
+        """
+        import torch
+        from torch.optim import lr_scheduler
+        class Halving(lr_scheduler._LRScheduler):
+            def __init__(self, optimizer):
+                super().__init__(optimizer, -1, False)
+            def get_lr(self):
+                return [rate / 2 ** self.last_epoch for rate in self.base_lrs]
+        optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1.0)
+        plateau = lr_scheduler.ReduceLROnPlateau(optimizer, patience=0, verbose=False)
+        plateau.step(1), plateau.step(2)
+        print(optimizer.param_groups[0]["lr"])
+        for scheduler in (lr_scheduler.StepLR(optimizer, 1, verbose=False), Halving(optimizer)):
+            optimizer.step(), scheduler.step()
+            print(scheduler.get_last_lr())
+        """,
+    ),
+    "torch-load-pickles": (
+        "Weights only load failed",
+        """
+        import torch
+        torch.save(torch.nn.Linear(2, 3), "policy.pt")
+        print(torch.load("policy.pt", map_location="cpu"))
+        """,
+    ),
+}
+TENSORFLOW = {
+    "tensorflow-1-names": (
+        "has no attribute 'placeholder'",
+        """
+        import tensorflow as tf
+        import layers
+        weight = tf.Variable([[1.0], [2.0]])
+        state = tf.placeholder(tf.float32, [None, 2])
+        with tf.variable_scope("critic"):
+            bias = tf.get_variable("bias", [1], initializer=tf.constant_initializer(0.5))
+        value = layers.keep_all(tf.matmul(state, weight) + bias)
+        loss = tf.reduce_mean(tf.reduce_sum(tf.square(value), reduction_indices=1))
+        update = tf.train.AdamOptimizer(0.1).minimize(loss)
+        with tf.Session() as session:
+            session.run(tf.global_variables_initializer())
+            for _ in range(3):
+                session.run(update, {state: [[1, 1], [0, 2]]})
+                print("%.3f" % session.run(loss, {state: [[1, 1]]}), bias.name)
+        """,
+    ),
+    "keras-optimizer-arguments": (
+        "Argument(s) not recognized: {'lr': 0.1}",
+        """
+        import numpy as np
+        from tensorflow import keras
+        from tensorflow.keras.optimizers import SGD, Adam
+        for optimizer in (SGD(lr=0.1), SGD(0.1, decay=0.5), Adam(lr=0.1)):
+            model = keras.Sequential([keras.layers.Dense(1, kernel_initializer="ones", input_shape=(1,))])
+            model.compile(optimizer=optimizer, loss="mse")
+            for _ in range(3):
+                model.train_on_batch(np.ones((1, 1)), np.zeros((1, 1)))
+            print("%.4f" % model.get_weights()[0][0, 0])
+        """,
+    ),
+    "keras-moved-names": (
+        "No module named 'keras.layers.core'",
+        """
+        import itertools, keras, numpy as np
+        from keras.layers.core import Dense
+        from keras.layers.convolutional import Conv2D
+        from keras.utils import np_utils
+        model = keras.Sequential([Dense(1, kernel_initializer="ones", input_shape=(2,))])
+        model.compile(optimizer="sgd", loss="mse")
+        def batches():
+            yield from itertools.repeat((np_utils.to_categorical([0, 1]), np.zeros((2, 1))))
+        model.fit_generator(generator=batches(), steps_per_epoch=2, epochs=2, verbose=0, workers=1)
+        print("%.4f" % model.evaluate_generator(batches(), 1))
+        print(model.predict_generator(batches(), 2).shape, Conv2D.__name__)
+        """,
+    ),
+}
+# It uses only names that TensorFlow 2 still has, with another meaning.
+FILES = {"layers.py": "import tensorflow as tf\ndef keep_all(x):\n    return tf.nn.dropout(x, 1.0)\n"}
+
+
+@pytest.mark.parametrize("shim", TORCH)
+def test_old_torch_code_gives_the_old_result(differential, shim):
+    fails_with, program = TORCH[shim]
+    differential.check(shim, program, new=NEW_TORCH, old=OLD_TORCH, fails_with=fails_with)
+
+
+@pytest.mark.parametrize("shim", TENSORFLOW)
+def test_old_tensorflow_code_gives_the_old_result(differential, shim):
+    fails_with, program = TENSORFLOW[shim]
+    differential.check(shim, program, new=NEW_TENSORFLOW, old=OLD_TENSORFLOW, fails_with=fails_with, files=FILES)
+
+
+def test_asking_which_tensorflow_this_is_leaves_it_eager(differential):
+    program = """
+        import tensorflow as tf
+        rate = tf.keras.optimizers.Adam(0.5).get_config()["learning_rate"]
+        print(hasattr(tf, "Session"), tf.executing_eagerly(), rate)
+    """
+    run = differential.run(NEW_TENSORFLOW, program, list(TENSORFLOW))
+    assert (run.out, run.fired) == ("False True 0.5\n", ()), run.err
+
+
+@pytest.mark.parametrize(("where", "shims"), [(OLD_TORCH, TORCH), (OLD_TENSORFLOW, TENSORFLOW)], ids=["torch", "tf"])
+def test_nothing_fires_on_the_old_framework(differential, where, shims):
+    for _, program in shims.values():
+        run = differential.run(where, program, list(shims), files=FILES)
+        assert (run.status, run.fired) == (0, ()), run.err
+        assert "failed and was skipped" not in run.err
