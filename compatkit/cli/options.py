@@ -23,6 +23,9 @@ matrices = click.option(
 environment = click.option(
     "--env", "env", type=click.Path(path_type=Path), metavar="DIR", help="The environment's folder [default: .venv]."
 )
+timeout = click.option(
+    "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="A run's time limit [default: 600]."
+)
 official_only = click.option("--official-only", is_flag=True, help="Refuse a CARLA client that a third party built.")
 carla_root = click.option(
     "--carla-root",

@@ -82,8 +82,7 @@ class Environment:
 
 def read_environment(folder: Path) -> Environment | None:
     """None if compatkit did not build it, or its record is damaged."""
-    path = folder / STAMP_NAME
     try:
-        return Environment(folder, schema.decode_versioned(Stamp, dict(json.loads(path.read_bytes())), path))
-    except (OSError, ValueError, TypeError, InputError):
+        return Environment(folder, schema.load_json(Stamp, folder / STAMP_NAME))
+    except InputError:
         return None

@@ -9,8 +9,7 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from compatkit.core.errors import InputError
-from compatkit.core.files import read_text, write_text
+from compatkit.core.files import write_text
 from compatkit.matrix import schema
 from compatkit.matrix.platforms import Platform
 
@@ -52,15 +51,7 @@ class Evidence:
 
 
 def read_evidence(path: Path) -> Evidence | None:
-    if not path.is_file():
-        return None
-    try:
-        table = dict(json.loads(read_text(path)))
-    except (ValueError, TypeError) as error:
-        raise InputError(
-            "malformed-file", f"{path} is not a JSON object: {error}.", "Delete it and run `compatkit matrix verify`."
-        ) from error
-    return schema.decode_versioned(Evidence, table, path)
+    return schema.load_json(Evidence, path) if path.is_file() else None
 
 
 def write_evidence(path: Path, evidence: Evidence) -> None:

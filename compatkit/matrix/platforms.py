@@ -29,3 +29,10 @@ def host_platform() -> Platform:
             f"Resolve for another machine with --platform: {', '.join(PLATFORMS)}.",
         )
     return _HOSTS[host]
+
+
+def require_host(wanted: Platform | None) -> Platform:
+    """For commands that install and run."""
+    if wanted not in (None, host_platform()):
+        raise InputError("usage", f"This machine cannot run {wanted}.", "Leave out --platform.")
+    return host_platform()

@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import datetime
 import functools
+import json
 import re
 import types
 import typing
@@ -40,6 +41,15 @@ _PLAIN: dict[object, str] = {str: "text in quotes", int: "a whole number", float
 def load(kind: type[T], path: Path) -> T:
     """Read a TOML file that carries a format version."""
     return decode_versioned(kind, parse_toml(read_text(path), path), path)
+
+
+def load_json(kind: type[T], path: Path) -> T:
+    """The same for the JSON records that compatkit writes."""
+    try:
+        table = dict(json.loads(read_text(path)))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError("malformed-file", f"{path} is not a JSON object: {error}.", "Restore or delete it.") from error
+    return decode_versioned(kind, table, path)
 
 
 def parse_toml(text: str, origin: object) -> dict[str, Any]:

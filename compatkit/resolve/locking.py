@@ -31,7 +31,9 @@ from compatkit.toolchain import conda
 Resolver = Literal["uv", "pip-tools"]
 
 
-def solve_plan(plan: Plan, catalog: Catalog, index: Index, resolver: Resolver = "uv") -> tuple[Lock, list[str]]:
+def solve_plan(
+    plan: Plan, catalog: Catalog, index: Index, resolver: Resolver = "uv", *, advise: bool = True
+) -> tuple[Lock, list[str]]:
     """The lock, and what the user should know about it."""
     refuse_contradictions(plan.request, plan.fixed, plan.platform, catalog)
     backend: Backend = UvBackend(index.settings) if resolver == "uv" else PipToolsBackend(index)
@@ -39,7 +41,7 @@ def solve_plan(plan: Plan, catalog: Catalog, index: Index, resolver: Resolver = 
     try:
         solver = _first_success(plan, catalog, index, backend)
     except Unsolvable as failure:
-        raise no_solution(plan, str(failure), _nearest_working(plan, catalog, index)) from failure
+        raise no_solution(plan, str(failure), _nearest_working(plan, catalog, index) if advise else None) from failure
     return _as_lock(solver), [*solver.notes, *_departures(solver)]
 
 

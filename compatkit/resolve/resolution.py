@@ -30,6 +30,8 @@ class Options:
     upgrade_packages: tuple[str, ...] = ()
     offline: bool = False
     carla_root: Path | None = None
+    # Whether to search for the nearest request that works, when this one does not.
+    advise: bool = True
 
 
 @dataclass(frozen=True)
@@ -177,7 +179,7 @@ def _solved(
     upgraded = tuple(map(canonicalize_name, options.upgrade_packages))
     preferences = {name: version for name, version in preferences.items() if name not in upgraded}
     plan = dataclasses.replace(plan, preferences=preferences, upgraded=upgraded)
-    return solve_plan(plan, catalog, Index.configured(offline=options.offline), options.resolver)
+    return solve_plan(plan, catalog, Index.configured(offline=options.offline), options.resolver, advise=options.advise)
 
 
 def _earlier_base(request: Request, previous: Lock | None, catalog: Catalog) -> Stack | None:
@@ -218,7 +220,7 @@ def _client_notes(lock: Lock, catalog: Catalog) -> list[str]:
     third_party = third_party_client(release)
     if third_party and third_party.name in lock.packages:
         return [
-            f"CARLA {release.version} has no official wheel. The official egg is used if CARLA_ROOT names your install; "
+            f"CARLA {release.version} has no official wheel. Its egg is used if CARLA_ROOT names your install; "
             f"otherwise {third_party.name}, a third party's build, pinned by hash. --official-only refuses that one."
         ]
     if not client_names(release) & lock.packages.keys():

@@ -17,4 +17,6 @@ def explain_failure(log: str, environment: Environment, lock: Lock, catalog: Cat
 
     versions = judged_versions(catalog, environment.packages(), environment.stamp.python, lock.header.carla)
     index = None if offline else Index.configured()
-    return explain_log(log, catalog, versions=versions, platform=lock.header.platform, index=index, installer="compatkit")
+    return explain_log(
+        log, catalog, versions=versions, platform=lock.header.platform, index=index, installer="compatkit"
+    )

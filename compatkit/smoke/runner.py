@@ -41,6 +41,8 @@ class RunOptions:
     stop_after: int | None = None
     log: Path | None = None
     offline: bool = False
+    # Whether to look for the cause of a failure.
+    explain: bool = True
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,12 @@ def run_program(
     whole_log = log + "".join(f"\n[From Ray's session logs]\n{death}\n" for death in observed.agent_deaths)
     seen = faults(observed, program.required)
     texts = ([log] if any(fault.rule != "ray-agent-died" for fault in seen) else []) + list(observed.agent_deaths)
-    causes = [cause for text in texts for cause in explain_failure(text, environment, lock, catalog, options.offline)]
+    causes = [
+        cause
+        for text in texts
+        if options.explain
+        for cause in explain_failure(text, environment, lock, catalog, options.offline)
+    ]
     findings = sorted(dict.fromkeys([*causes, *seen]), key=lambda finding: finding.severity != "error")
     real = servers.real or outcome.report.real_simulator
     return SmokeResult(

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from compatkit.diagnose.finding import Finding, Fix
+from compatkit.diagnose.logs.events import Log
 from compatkit.matrix.evidence import Level, rank
 from compatkit.smoke.contain import Outcome
 from compatkit.smoke.counts import Counts
@@ -16,10 +17,8 @@ from compatkit.smoke.servers import MISMATCH
 # A run that is cut off counts as healthy if its counts moved this recently.
 STALL_SECONDS = 30
 
-_EXCEPTION = re.compile(
-    r"^(?:\(.{1,80}?\) )?([\w.]+(?:Error|Exception|error)\b(?:\([\w.]+\))?: .{1,300})", re.MULTILINE
-)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_SEARCHED = 200_000
+_WRAPPER = re.compile(r"^ray\.exceptions\.|RayTaskError|TuneError|Traceback")
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def faults(observed: Observed, required: Level) -> list[Finding]:
         code, message = report.failure
         found.append(_fault(code, message, "Read the log.", ("carla", "carla-server") if code == MISMATCH else ()))
     elif report.status:
-        error = last_exception(outcome.log)
+        error = fatal_error(outcome.log)
         message = f"The command {_ending(report.status)} after {tally}." + (f" {error}" if error else "")
         found.append(_fault("command-failed", message, "Read the log."))
     elif outcome.timed_out and (short or observed.idle > STALL_SECONDS):
@@ -60,9 +59,17 @@ def faults(observed: Observed, required: Level) -> list[Finding]:
     return found
 
 
-def last_exception(log: str) -> str | None:
-    lines: list[str] = _EXCEPTION.findall(_COLOUR.sub("", log[-100_000:]))
-    return lines[-1].strip() if lines else None
+def fatal_error(log: str) -> str | None:
+    """The error that ended the program, rather than noise before it or the fall-out after it."""
+    parsed = Log(log[-_SEARCHED:])
+    raised = [event for event in parsed.failures if event.name and event.message]
+    fatal = [event for event in raised if not (event.carries_on or event.speaker)] or raised
+    if not fatal:
+        return None
+    # The last of a chain often only wraps the error of a worker, or of a check that failed.
+    chain = [event for event in parsed.chain_of(fatal[-1]) if event in raised]
+    direct = [event for event in chain if not _WRAPPER.search(event.headline)]
+    return (direct or chain)[-1].text[:300]
 
 
 def _ending(status: int) -> str:

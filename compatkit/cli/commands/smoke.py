@@ -8,9 +8,8 @@ import click
 from compatkit.cli import options, output, selectors
 from compatkit.cli.findings import print_findings
 from compatkit.cli.locks import SIMULATORS
-from compatkit.core.errors import InputError
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.platforms import Platform, host_platform
+from compatkit.matrix.platforms import Platform, require_host
 from compatkit.matrix.request import Request, SmokeSpec
 from compatkit.smoke.runner import RunOptions, SmokeResult
 from compatkit.smoke.trial import smoke
@@ -20,9 +19,7 @@ from compatkit.smoke.trial import smoke
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
 @selectors.policy
 @selectors.selectors
-@click.option(
-    "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Time limit [default: 600]."
-)
+@options.timeout
 @click.option("--require", type=click.Choice(["stepped", "trained"]), help="[default: trained; for COMMAND, stepped]")
 @click.option(
     "--stop-after", type=click.IntRange(1), metavar="N", help="End the run after N steps, once it is as required."
@@ -58,8 +55,7 @@ def command(
       compatkit smoke --carla 0.9.11
       compatkit smoke --stop-after 2000 --require trained -- python train.py
     """
-    if platform not in (None, host_platform()):
-        raise InputError("usage", f"This machine cannot run {platform}.", "Leave out --platform.")
+    require_host(platform)
     changes = SmokeSpec(command=words, timeout=timeout, require=require)
     result = smoke(
         Path.cwd(), request, changes, env, catalog, RunOptions(carla_root, carla_server, stop_after, log, offline)

@@ -1,0 +1,75 @@
+"""The functions that `compatkit` exports. They give what the commands of the same name print with --json."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from datetime import date
+from pathlib import Path
+
+from compatkit.core.errors import InputError
+from compatkit.diagnose.finding import Finding
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.manifest import require_project
+from compatkit.matrix.platforms import PLATFORMS, Platform, host_platform
+from compatkit.matrix.request import Request, SmokeSpec, parse_requirement
+from compatkit.resolve.resolution import Options, Resolution
+from compatkit.smoke.runner import RunOptions, SmokeResult
+
+Folder = str | os.PathLike[str]
+
+
+def resolve(
+    project: Folder = ".",
+    *,
+    requires: Iterable[str] = (),
+    carla: str | None = None,
+    python: str | None = None,
+    stack: str | None = None,
+    as_of: date | None = None,
+    platform: Platform | None = None,
+    matrices: Iterable[Folder] = (),
+) -> Resolution:
+    """Add these wishes to the project's manifest, and write it and its lock."""
+    from compatkit.resolve.project import resolve_project
+
+    if platform not in (None, *PLATFORMS):
+        raise InputError("usage", f"{platform!r} is not a platform.", f"Use one of {', '.join(PLATFORMS)}.")
+    try:
+        listed = [requires] if isinstance(requires, str) else requires
+        request = Request(stack, python, carla, tuple(map(parse_requirement, listed)), as_of)
+    except ValueError as error:
+        raise InputError("usage", str(error), "Correct that argument.") from error
+    return resolve_project(Path(project), request, platform or host_platform(), _catalog(matrices), Options()).summary
+
+
+def sync(project: Folder = ".", *, matrices: Iterable[Folder] = ()) -> Path:
+    """Build the project's environment from its lock, and give its interpreter."""
+    from compatkit.environment.sync import SyncOptions, sync_project
+
+    return sync_project(require_project(Path(project)), None, _catalog(matrices), SyncOptions(exact=True))[
+        1
+    ].interpreter
+
+
+def smoke(
+    project: Folder = ".", *, command: Sequence[str] = (), timeout: float | None = None, matrices: Iterable[Folder] = ()
+) -> SmokeResult:
+    """Run `command`, else the project's own command or example, contained."""
+    from compatkit.smoke.trial import smoke
+
+    if isinstance(command, str) or (timeout is not None and timeout <= 0):
+        raise InputError("usage", "`command` is a list of arguments, and `timeout` is above 0.", "Correct the call.")
+    spec = SmokeSpec(command=tuple(command), timeout=timeout)
+    return smoke(Path(project), Request(), spec, None, _catalog(matrices), RunOptions())
+
+
+def explain(log: str, *, matrices: Iterable[Folder] = ()) -> list[Finding]:
+    """The causes of the failures in the text `log`, the fatal one first. It does not use the network."""
+    from compatkit.diagnose.explain import explain_log
+
+    return explain_log(log, _catalog(matrices))
+
+
+def _catalog(matrices: Iterable[Folder]) -> Catalog:
+    return Catalog(map(Path, [matrices] if isinstance(matrices, str) else matrices))

@@ -1,0 +1,38 @@
+"""Building a lock from nothing, running a program in it, and freeing it again."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+from compatkit.core.errors import CompatkitError
+from compatkit.core.files import remove_tree
+from compatkit.core.folders import cache_folder
+from compatkit.environment.sync import SyncOptions, sync_environment
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.lock import Lock
+from compatkit.smoke.programs import Program
+from compatkit.smoke.runner import RunOptions, SmokeResult, run_program
+
+# These say nothing about the versions, and so must not be recorded against them.
+_MACHINE_FAULTS = ("no-network", "disk-full", "offline", "conda-failed", "permission-denied", "old-glibc")
+
+
+def try_lock(lock: Lock, program: Program, catalog: Catalog, options: RunOptions) -> SmokeResult:
+    folder = Path(tempfile.mkdtemp(prefix="trial-", dir=cache_folder("environments")))
+    try:
+        syncing = SyncOptions(carla_root=options.carla_root, offline=options.offline)
+        return run_program(program, sync_environment(lock, folder / "env", catalog, syncing), lock, catalog, options)
+    finally:
+        remove_tree(folder)
+
+
+def is_machine_fault(error: CompatkitError) -> bool:
+    return error.code in _MACHINE_FAULTS
+
+
+def one_line(text: str) -> str:
+    """Fit to be published: short, and without this machine's folders."""
+    for folder in (cache_folder("environments"), Path(__file__).parents[2], Path.home()):
+        text = text.replace(str(folder), "...") if len(folder.parts) > 1 else text
+    return " ".join(text.split())[:400]
