@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -50,7 +51,9 @@ def suspect_missing(case: Case, event: Event) -> Suspicion | None:
     if missing.kind in ("arguments", "results"):
         return None  # As often a slip as a change of signature.
     in_library = frame is not None and is_installed(frame.path)
-    if not owners and (not in_library or _is_builtin(missing.owner)):
+    if not in_library and (not owners or missing.kind == "member"):
+        return None  # The user's own code may be asking the wrong kind of object.
+    if not owners and _is_builtin(missing.owner):
         return None
     suspects = list(dict.fromkeys([*owners, *case.libraries(event)[: 1 if owners else 2]]))
     return _mismatch(case, event, missing, suspects, user) if suspects else None
@@ -98,11 +101,19 @@ def _needed_to_build(event: Event, built: str, needed: str) -> Suspicion:
 
 def _not_installed(case: Case, event: Event, module: str, importer: str | None) -> Suspicion:
     names = distributions_for(case.catalog, module)
-    culprits = tuple(dict.fromkeys(filter(None, [case.package_of(module), importer])))
+    imported = re.search(rf"\b{re.escape(module)}\.\w+", event.statement)
+    provider = case.package_of(imported[0] if imported else module)
+    culprits = tuple(dict.fromkeys(filter(None, [provider, importer])))
     which = Fix("Check that this is the Python that you installed into.", 'python -c "import sys; print(sys.prefix)"')
     if names:
         install = Fix(f"Install {names[0]}.", install_command(names[:1], case.installer))
         message, fixes = f"`{module}` comes from {names[0]}, which is not installed.", [install, which]
+    elif provider:
+        message = f"`{module}` comes with {provider}, and is not on Python's path."
+        fixes = [
+            Fix(f"Install {provider} as its instructions say, or put the folder that holds it on PYTHONPATH."),
+            which,
+        ]
     else:
         # The index may hold something unrelated, or hostile, under an import's name.
         message = f"`{module}` is not on Python's path, and compatkit does not know which package provides it."

@@ -61,7 +61,7 @@ def known_finding(case: Case, rule: Rule, event: Event, detail: str = "") -> Fin
         detail=quoted(event) + detail,
         installer=case.installer,
     )
-    if rule.kind == "usage" and user and user not in finding.culprits and case.suspects([user]):
+    if rule.kind == "usage" and case.missing(event) and user and user not in finding.culprits and case.suspects([user]):
         fix = Fix(
             f"The call is inside {user}; a newer release may have adapted.", upgrade_command(user, case.installer)
         )
@@ -162,6 +162,7 @@ def _fit(case: Case, match: _Match) -> tuple[int, ...]:
         any(pattern.search(nearby) for pattern in rule.context),
         sum(1 if _name(other) in in_frames or _name(other) in case.versions else -1 for other in rule.when),
         bool(rule.context),
+        bool(rule.breaks or rule.culprits),
         rule.breaks is not None and _name(rule.breaks) in in_frames,
         match.closeness,
         len(told),

@@ -28,6 +28,7 @@ _DISAGREES = (
     r"(?i)version (?:mismatch|conflict)"
     r"|(?:incompatible|unsupported|older|newer|different|same|wrong) (?:\w+ )?versions?\b"
     r"|please (?:upgrade|downgrade)|binary incompat|was (?:compiled|built) (?:with|against|for|using)|too old"
+    r"|version\b.{0,40}(?:is not |in)compatible"
 )
 _OLDER_SYNTAX = r"Missing parentheses in call|multiple exception types must|^(?:print|exec) [^(=]|^except [\w.]+, \w+:"
 _NEWER_SYNTAX = (

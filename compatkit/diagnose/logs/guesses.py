@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from compatkit.diagnose.finding import Finding, Fix
@@ -10,11 +11,13 @@ from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, caller, own
 from compatkit.diagnose.logs.events import Event
 
 _MOST_SUSPECTS = 3
+# What a changed interface raises in its caller. For other errors, what the statement calls is beside the point.
+_OF_CALLS = ("TypeError", "ValueError", "AttributeError", "RuntimeError")
 
 
 def guess(case: Case, event: Event) -> Suspicion:
     """Never more than `info`: most such errors are ordinary bugs."""
-    suspects = packages_around(case, event)
+    suspects = [] if event.kind == "KeyboardInterrupt" else packages_around(case, event)
     if not suspects:
         message = (
             "Nothing in this error points to a version. It looks like a fault in the code, its data or its set-up."
@@ -38,7 +41,16 @@ def packages_around(case: Case, event: Event) -> list[str]:
     frame = caller(event)
     in_frames = case.libraries(event) if frame and case.package_at(frame.path) else []
     raiser = case.package_of(event.name) if "." in event.name else None
-    in_words = case.packages_in_words(f"{event.text} {event.statement}")
+    missing = case.missing(event)
+    if (
+        not in_frames
+        and missing
+        and missing.kind == "member"
+        and re.search(rf"\bself\.{missing.name}\b", event.statement)
+    ):
+        # An attribute of the user's own class, unless it is a private one that a base class used to have.
+        return case.packages_in_words(event.text) if missing.name.startswith("_") else []
+    in_words = case.packages_in_words(f"{event.text} {event.statement if event.kind in _OF_CALLS else ''}")
     return case.suspects([*in_frames[:1], raiser if raiser != "python" else None, *in_words, *in_frames])[
         :_MOST_SUSPECTS
     ]

@@ -117,7 +117,7 @@ def matches_use(missing: Missing, use: str) -> int:
 
 
 def _whole_module(name: str, statement: str) -> str:
-    """Python 2 names only the part of the path that it did not find."""
+    """Python 2 names only the end of the path that it did not find."""
     imported = re.match(rf"(?:from|import) +({_DOTTED})", statement)
     return imported[1] if imported and imported[1].endswith("." + name) else name
 

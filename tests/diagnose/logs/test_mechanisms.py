@@ -55,12 +55,12 @@ BLAMED = {
         ("api-mismatch", "warning", ["seaborn"], 'compatkit history "seaborn.lineplot(zz)"'),
     ),
     "a class known by its name": (
-        "AttributeError: 'DataFrame' object has no attribute 'zz'",
-        ("api-mismatch", "warning", ["pandas"], "--upgrade pandas"),
+        raised("AttributeError: 'DataFrame' object has no attribute 'zz'", f"{SITE}/viewlib/a.py"),
+        ("api-mismatch", "warning", ["pandas", "viewlib"], "--upgrade pandas"),
     ),
     "a mentioned version gives the way down": (
         "pandas==2.1.3\nAttributeError: 'DataFrame' object has no attribute 'zz'",
-        ("api-mismatch", "warning", ["pandas"], '"pandas<2.1"'),
+        ("unknown-error", "info", ["pandas"], '"pandas<2.1"'),
     ),
     "the standard library": (
         "ImportError: cannot import name 'Zz' from 'typing' (/usr/lib/python3.7/typing.py)",
@@ -164,6 +164,18 @@ BLAMED = {
         raised("IndexError: Cannot choose from an empty sequence", statement="choice(l.filter('vehicle.bmw.isetta'))"),
         ("carla-blueprint-missing", "error", ["carla-server", "carla"], "<=0.9.11"),
     ),
+    "a client that the server does not understand": (
+        raised("RuntimeError: rpc::rpc_error during call in function version"),
+        ("carla-protocol-error", "error", ["carla", "carla-server"], "compatkit check"),
+    ),
+    "no client": (
+        raised("ModuleNotFoundError: No module named 'carla'"),
+        ("carla-client-not-found", "error", ["carla", "python"], "carla info"),
+    ),
+    "a module that comes with a download": (
+        raised("ModuleNotFoundError: No module named 'agents'", statement="import agents.navigation.basic_agent"),
+        ("module-not-installed", "info", ["carla"], "sys.prefix"),
+    ),
     "a client of another release": (
         "WARNING: Client API version     = 0.9.13\nWARNING: Simulator API version  = 0.9.15\nSegmentation fault",
         ("carla-client-server-mismatch", "error", ["carla", "carla-server"], '--carla "==0.9.15"'),
@@ -204,7 +216,9 @@ BLAMELESS = [
     ("module-not-installed", raised("ModuleNotFoundError: No module named 'my_helpers'")),
     ("no-version-cause", raised("AttributeError: 'NoneType' object has no attribute 'shape'")),
     ("no-version-cause", raised("TypeError: Agent.learn() missing 1 required positional argument: 'batch'")),
-    ("no-version-cause", raised("KeyError: 'lr'")),
+    ("no-version-cause", raised("KeyError: 'lr'", statement="np.mean(config['lr'])")),
+    ("no-version-cause", raised("AttributeError: 'MazeEnv' object has no attribute 'goal'", statement="self.goal")),
+    ("no-version-cause", raised("KeyboardInterrupt", f"{SITE}/viewlib/a.py")),
     ("no-version-cause", raised("SyntaxError: invalid syntax", statement="for x on y")),
     ("tensors-do-not-fit", raised("RuntimeError: mat1 and mat2 shapes cannot be multiplied", f"{SITE}/torch/a.py")),
 ]
@@ -215,6 +229,10 @@ def test_a_cause_that_is_no_version_blames_nothing(explain, rule, log):
     findings = explain(log)
     assert (findings[0].rule, findings[0].culprits) == (rule, ())
     assert {finding.severity for finding in findings} == {"info"}
+
+
+def test_a_python_2_name_is_not_a_forgotten_import(explain):
+    assert explain(raised("NameError: name 'xrange' is not defined"))[0].rule == "python-2-code"
 
 
 def test_the_shadowing_file_is_the_location(explain):
