@@ -23,6 +23,7 @@ from compatkit.resolve.pins import build_pins
 from compatkit.resolve.plan import Attempt, Plan
 from compatkit.resolve.releases import is_compiled, released, usable_releases
 from compatkit.resolve.repairs import find_repair, repaired_wheel
+from compatkit.resolve.twins import without_twins
 from compatkit.resolve.uv_backend import Artifacts, UvBackend
 from compatkit.resolve.verdicts import RuleBroken, automatic_shim, can_avoid, judged_versions, unhandled_errors
 
@@ -78,6 +79,8 @@ class Solver:
         steps = (self._add_hidden, self._obey_rules, self._pick_local_builds, self._prefer_wheels)
         while any(step() for step in steps):
             pass
+        self.solution = without_twins(self.solution, self.problem, stand_ins(self.catalog), self._lister)
+        self.artifacts = {name: files for name, files in self.artifacts.items() if name in self.solution.versions}
 
     def _amend(self, **changes: object) -> None:
         """Solve the problem with these changes, and keep both only if that works."""
