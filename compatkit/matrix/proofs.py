@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field
 from datetime import date
+from functools import lru_cache
 
 from compatkit.core.errors import InputError
 from compatkit.core.files import exclusive, read_text, text_sha256, write_text
@@ -36,15 +37,13 @@ def proof_digest(rule: Rule) -> str:
     return text_sha256(json.dumps(claim, sort_keys=True, default=str))
 
 
+def is_proven(catalog: Catalog, rule: Rule) -> bool:
+    return _current_record(catalog, rule) is not None
+
+
 def current_proofs(catalog: Catalog) -> dict[str, ProofRecord]:
     """The records that were made for the rules as they now stand."""
-    rules = load_rules(catalog)
-    return {
-        rule_id: record
-        for source in catalog.sources
-        for rule_id, record in _read(source).items()
-        if rule_id in rules and record.digest == proof_digest(rules[rule_id])
-    }
+    return {name: record for name, rule in load_rules(catalog).items() if (record := _current_record(catalog, rule))}
 
 
 def proven_rules(catalog: Catalog) -> frozenset[str]:
@@ -60,6 +59,17 @@ def store_proof(source: Source, rule_id: str, record: ProofRecord | None) -> Non
         if after != before:
             table = {"format": schema.FORMAT, "proofs": schema.encode(dict(sorted(after.items())))}
             write_text(path, json.dumps(table, indent=1, default=str) + "\n")
+    _records.cache_clear()
+
+
+def _current_record(catalog: Catalog, rule: Rule) -> ProofRecord | None:
+    records = (table[rule.id] for table in _records(catalog) if rule.id in table)
+    return next((record for record in records if record.digest == proof_digest(rule)), None)
+
+
+@lru_cache(maxsize=1)
+def _records(catalog: Catalog) -> list[dict[str, ProofRecord]]:
+    return [_read(source) for source in reversed(catalog.sources)]
 
 
 def _read(source: Source) -> dict[str, ProofRecord]:

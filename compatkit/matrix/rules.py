@@ -6,13 +6,15 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import Literal
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from compatkit.matrix.catalog import Catalog, by_name
+from compatkit.core.errors import InputError
+from compatkit.matrix.catalog import Catalog, Source, by_name
 from compatkit.matrix.platforms import Platform
 
 Severity = Literal["error", "warning", "info"]
@@ -64,8 +66,8 @@ class Rule:
     culprits: tuple[str, ...] = ()
     # In a log: any literal `symptom` or any `pattern`. `context` tells apart rules that share one.
     symptom: tuple[str, ...] = ()
-    pattern: tuple[re.Pattern[str], ...] = ()
-    context: tuple[re.Pattern[str], ...] = ()
+    pattern_: tuple[str, ...] = ()
+    context_: tuple[str, ...] = ()
     # False where the program carries on, so that the symptom is noise beside a fatal cause.
     fatal: bool = True
     # In source: `numpy.bool`, a keyword `ray.init(redis_password)`, any object's method `*.set_velocity`.
@@ -89,6 +91,22 @@ class Rule:
             raise ValueError("probe: missing; a proof needs it.")
         if self.proof and self.breaks is None:
             raise ValueError("breaks: missing; a proof needs it.")
+
+    # Compiled on first use: only logs need them, and compiling is a third of the time that loading takes.
+    @cached_property
+    def pattern(self) -> tuple[re.Pattern[str], ...]:
+        return self._compiled(self.pattern_)
+
+    @cached_property
+    def context(self) -> tuple[re.Pattern[str], ...]:
+        return self._compiled(self.context_)
+
+    def _compiled(self, expressions: tuple[str, ...]) -> tuple[re.Pattern[str], ...]:
+        try:
+            return tuple(map(re.compile, expressions))
+        except re.error as error:
+            message = f"Rule {self.id}: {error.pattern!r} is not a regular expression: {error}."
+            raise InputError("malformed-file", message, "Correct it, or use `symptom` for literal text.") from error
 
     @property
     def conditions(self) -> tuple[Requirement, ...]:
@@ -119,6 +137,12 @@ class _RuleFile:
 def load_rules(catalog: Catalog) -> dict[str, Rule]:
     files = catalog.documents("rules/*.toml", _RuleFile)
     return by_name(((document, rule.id, rule) for document, file in files for rule in file.rule), "rule")
+
+
+def rule_sources(catalog: Catalog) -> dict[str, Source]:
+    """The folder of matrices from which each rule comes."""
+    files = catalog.documents("rules/*.toml", _RuleFile)
+    return {rule.id: document.source for document, file in files for rule in file.rule}
 
 
 def broken_rules(catalog: Catalog, versions: Versions, platform: Platform | None = None) -> list[Rule]:
