@@ -11,13 +11,10 @@ from compatkit.diagnose.finding import Finding
 from compatkit.diagnose.fixes import Installer
 from compatkit.diagnose.logs.by_name import suspect_missing, suspect_shadowing
 from compatkit.diagnose.logs.by_rule import suspect_rules
-from compatkit.diagnose.logs.by_wording import suspect_wording
-from compatkit.diagnose.logs.carla import suspect_carla
 from compatkit.diagnose.logs.case import Case, Certainty, Suspicion
 from compatkit.diagnose.logs.events import Event, Log
 from compatkit.diagnose.logs.guesses import guess
 from compatkit.diagnose.logs.installers import suspect_installers
-from compatkit.diagnose.logs.native import suspect_native
 from compatkit.diagnose.logs.ranking import rank
 from compatkit.diagnose.logs.reading import read_log
 from compatkit.matrix.catalog import Catalog
@@ -51,7 +48,7 @@ def explain_log(
             "empty-log", "The log is empty.", "Errors go to standard error: `python train.py 2>&1 | compatkit explain`."
         )
     case = Case(Log(text), catalog, versions, platform, installer)
-    ranked = rank(case, _with_package_being_built(case, list(_suspicions(case))))
+    ranked = rank(case, _with_package_being_built(case, _suspicions(case)))
     findings = [suspicion.finding for suspicion in ranked]
     if index and ranked and ranked[0].is_vague and (missing := case.missing(ranked[0].event)):
         from compatkit.diagnose.logs.by_history import with_history
@@ -60,20 +57,27 @@ def explain_log(
     return findings
 
 
-def _suspicions(case: Case) -> Iterator[Suspicion]:
+def _suspicions(case: Case) -> list[Suspicion]:
+    """The first inquiry that is sure about an event settles it. Most logs never load the later ones."""
     failures = _worth_examining(case.log.failures)
-    shadowed = filter(None, (suspect_shadowing(case, event) for event in failures))
-    explained: set[Event] = set()
-    for suspicion in (*shadowed, *suspect_carla(case), *suspect_rules(case, failures)):
-        if suspicion.event not in explained:
-            yield suspicion
-        if suspicion.certainty is Certainty.KNOWN:
-            explained.add(suspicion.event)
-    yield from (suspicion for suspicion in suspect_installers(case) if suspicion.event not in explained)
-    for event in failures:
-        if event not in explained:
-            inferred = (inquiry(case, event) for inquiry in (suspect_missing, suspect_native, suspect_wording))
-            yield next(filter(None, inferred), None) or guess(case, event)
+    found = [shadow for event in failures if (shadow := suspect_shadowing(case, event))]
+    if any(word in case.log.text for word in ("blueprint", "API version", "IndexError")):
+        from compatkit.diagnose.logs.carla import suspect_carla
+
+        found += suspect_carla(case)
+    for inquiry in (suspect_rules(case, failures), suspect_installers(case)):
+        settled = {each.event for each in found if each.certainty is Certainty.KNOWN}
+        found += (each for each in inquiry if each.event not in settled)
+    settled_chains = {each.event.chain for each in found if each.certainty is Certainty.KNOWN}
+    return found + [_inferred(case, event) for event in failures if event.chain not in settled_chains]
+
+
+def _inferred(case: Case, event: Event) -> Suspicion:
+    from compatkit.diagnose.logs.by_wording import suspect_wording
+    from compatkit.diagnose.logs.native import suspect_native
+
+    by_kind = suspect_missing(case, event) or suspect_native(case, event) or suspect_wording(case, event)
+    return by_kind or guess(case, event)
 
 
 def _worth_examining(failures: list[Event]) -> list[Event]:

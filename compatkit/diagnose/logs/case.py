@@ -62,6 +62,7 @@ class Case:
         self.noise = load_noise(self.catalog)
         self.names = load_names(self.catalog)
         self.build = failed_build(self.log)
+        self._packages_at: dict[str, str | None] = {}
         self._missing: dict[Event, Missing | None] = {}
 
     @cached_property
@@ -122,6 +123,11 @@ class Case:
 
     def package_at(self, path: str) -> str | None:
         """The distribution that a file is from: installed, or a checkout of one that the rules know."""
+        if path not in self._packages_at:
+            self._packages_at[path] = self._find_package_at(path)
+        return self._packages_at[path]
+
+    def _find_package_at(self, path: str) -> str | None:
         if installed := _INSTALLED.findall(path):
             top, below = installed[-1]
             return self.package_of(f"{top}.{below}") or canonicalize_name(top.strip("_") or top)

@@ -13,12 +13,11 @@ _NAME = r"[A-Za-z][\w-]{0,40}"
 _PYTHON_FOLDER = re.compile(
     r"/lib(?:64)?/python([23])\.(\d\d?)/|/Python([23])(\d\d?)(?:-32)?/|/Python/([23])\.(\d\d?)[./]"
 )
-_MENTIONS = re.compile(
-    rf"/({_NAME})-({_NUMBER})[\w.+]{{0,20}}(?:-py\d[^/\s]{{0,40}}\.egg|\.dist-info)"
+_MENTIONS = (
+    rf"(?m)/({_NAME})-({_NUMBER})[\w.+]{{0,20}}(?:-py\d[^/\s]{{0,40}}\.egg|\.dist-info)"
     rf"|you have ({_NAME}) ({_NUMBER})"
     rf"|^[ *-]{{0,4}}({_NAME})(?: ?==? ?| +|: +)v?({_NUMBER})\S{{0,20}}$"
-    rf"|\b({_NAME}) [Vv]ersion(?::| is)? +v?({_NUMBER})",
-    re.MULTILINE,
+    rf"|\b({_NAME}) [Vv]ersion(?::| is)? +v?({_NUMBER})"
 )
 _JUST_INSTALLED = re.compile(r"Successfully installed (.*)")
 
@@ -34,6 +33,6 @@ def versions_in_text(text: str, packages: Collection[str]) -> dict[str, Version]
     pairs = [
         pair for line in _JUST_INSTALLED.findall(text) for pair in re.findall(rf"(?<!\S)({_NAME})-({_NUMBER})", line)
     ]
-    pairs += [tuple(filter(None, groups)) for groups in _MENTIONS.findall(text)]
+    pairs += [tuple(filter(None, groups)) for groups in re.findall(_MENTIONS, text)]
     named: dict[str, str] = {canonicalize_name(name): number for name, number in pairs}
     return {name: Version(number) for name, number in named.items() if name in packages}
