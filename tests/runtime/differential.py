@@ -1,13 +1,16 @@
 """Differential tests: a program fails on the new package, and with the shim prints what it does on the old one."""
 
+import functools
 import os
 import subprocess
 import textwrap
 from dataclasses import dataclass
 
+import pytest
+
 from compatkit.environment import activation
 from compatkit.environment.installed import inspect_environment
-from compatkit.smoke.contain import contain, scratch_folder, scratch_variables
+from compatkit.smoke.contain import contain, run_contained, scratch_folder, scratch_variables
 from compatkit.smoke.job import Job
 
 
@@ -48,7 +51,14 @@ def _run_plainly(python, folder, variables, timeout):
     return done.returncode, done.stdout, done.stderr
 
 
+@functools.cache
+def require_own_network():
+    if "network" not in run_contained(["true"], 60).report.isolated:
+        pytest.skip("this machine cannot give a run a network of its own")
+
+
 def _run_contained(python, folder, variables, timeout):
+    require_own_network()
     # A contained run has one log, so standard output is kept apart in a file.
     command = ("sh", "-c", 'exec "$0" program.py > output.txt', str(python))
     with scratch_folder() as scratch:
