@@ -14,21 +14,20 @@ from compatkit.core.files import read_text
 from compatkit.diagnose.check.breaks import version_findings
 from compatkit.diagnose.check.builds import rival_findings
 from compatkit.diagnose.check.chosen import Choice, Chosen
-from compatkit.diagnose.check.environment import install_findings, installed_choices
+from compatkit.diagnose.check.environment import install_findings, installed_choices, runtime_of
 from compatkit.diagnose.check.locks import locked_choices, requested_choices
 from compatkit.diagnose.check.requirements import drift_findings
 from compatkit.diagnose.check.subject import Subject, find_subject
 from compatkit.diagnose.check.wording import at, counted, listing, shown
 from compatkit.diagnose.finding import Finding, Fix, Location
-from compatkit.environment.activation import active_shims
 from compatkit.environment.installed import Environment, active_environment
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.lock import Lock, is_lock, parse_lock
 from compatkit.matrix.manifest import MANIFEST_NAME, Manifest, lock_path, read_manifest
 from compatkit.matrix.platforms import Platform, host_platform
 from compatkit.matrix.request import Request
 
 if TYPE_CHECKING:
+    from compatkit.matrix.lock import Lock
     from compatkit.project.source.facts import SourceFile
 
 PASTE = Path("<stdin>")
@@ -98,6 +97,8 @@ class _Audit:
         return requested_choices(self.catalog, self.options.request, base)
 
     def check_listing(self, path: Path, text: str) -> Chosen:
+        from compatkit.matrix.lock import is_lock, parse_lock
+
         if is_lock(text):
             lock = parse_lock(text, path)
             chosen = locked_choices(self.catalog, lock, self.selected(lock.header.platform), path, text)
@@ -127,6 +128,8 @@ class _Audit:
         if environment:
             chosen = self.with_environment(environment, chosen)
         if path and path.is_file():
+            from compatkit.matrix.lock import parse_lock
+
             lock = parse_lock(text := read_text(path), path)
             locked = locked_choices(self.catalog, lock, chosen, path, text)
             chosen = replace(chosen, shims=locked.shims) if environment else locked
@@ -153,7 +156,8 @@ class _Audit:
             message = f"{MANIFEST_NAME} has changed since this lock was made."
             self.findings.append(Finding("stale-lock", "warning", (), message, (fix,), at(path)))
         if environment := self.subject.environment:
-            self.findings += drift_findings(environment, lock, path, set(active_shims(environment.site_packages)))
+            runtime = runtime_of(environment)
+            self.findings += drift_findings(environment, lock, path, runtime.shims if runtime else ())
 
     def check_source(self, project: Path, source: Path, chosen: Chosen) -> None:
         from compatkit.diagnose.check.project import Declarations, place_of_string, read_declarations

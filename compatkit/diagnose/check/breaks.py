@@ -17,13 +17,17 @@ from compatkit.matrix.rules import Rule, load_rules
 
 def version_findings(catalog: Catalog, chosen: Chosen, *, skip_open: bool = False) -> list[Finding]:
     """What fails whatever the code does; what stops a program comes first."""
+    rules = [rule for rule in load_rules(catalog).values() if rule.kind == "versions"]
+    broken = [(rule, verdict) for rule in rules if (verdict := chosen.verdict(rule))]
     findings = []
-    for rule in sorted(load_rules(catalog).values(), key=lambda rule: not rule.fatal):
-        verdict = chosen.verdict(rule) if rule.kind == "versions" else None
-        # Nothing installs the newest Python unasked.
-        if verdict == "certain" or (verdict and not skip_open and "python" not in _open_names(rule, chosen)):
-            places = (chosen.choices[name].place for name in _names(rule) if name in chosen.choices)
-            findings.append(judged(rule, verdict, catalog, chosen, next(filter(None, places), None)))
+    for rule, verdict in sorted(broken, key=lambda pair: not pair[0].fatal):
+        if verdict == "newest":
+            # Nothing installs the newest Python unasked, and the lowest of several limits on one package says it all.
+            lower = (other for other, _ in broken if other is not rule and _is_within(rule, other))
+            if skip_open or "python" in _open_names(rule, chosen) or any(lower):
+                continue
+        places = (chosen.choices[name].place for name in _names(rule) if name in chosen.choices)
+        findings.append(judged(rule, verdict, catalog, chosen, next(filter(None, places), None)))
     return findings
 
 
@@ -38,6 +42,8 @@ def judged(
     doubtful: bool = False,
 ) -> Finding:
     """The finding for a broken rule: at most a warning where it is not certain, and info where a shim handles it."""
+    # A package that cures the break may come in as another's dependency.
+    doubtful |= bool(rule.without) and not chosen.complete
     uncertain = (verdict == "newest" or doubtful) and rule.severity == "error"
     finding = rule_finding(
         rule,
@@ -56,6 +62,14 @@ def judged(
         loose = listing(_open_names(rule, chosen))
         finding = replace(finding, message=f"{finding.message} Nothing pins {loose}, so a new install may have this.")
     return replace(finding, fixes=tuple(_for_builds_in_use(fix, rule, chosen) for fix in finding.fixes))
+
+
+def _is_within(rule: Rule, other: Rule) -> bool:
+    """Whether `other` is as grave, concerns the same packages, and begins earlier."""
+    if not rule.breaks or not other.breaks or (_names(rule), rule.severity) != (_names(other), other.severity):
+        return False
+    mine, theirs = rule.breaks.specifier, other.breaks.specifier
+    return mine != theirs and mine.is_subset(theirs)
 
 
 def _names(rule: Rule) -> list[str]:

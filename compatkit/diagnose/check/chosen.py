@@ -51,6 +51,8 @@ class Chosen:
     def verdict(self, rule: Rule) -> Verdict | None:
         if rule.breaks is None or (rule.platforms and self.platform not in rule.platforms):
             return None
+        if any(canonicalize_name(cure) in self.choices for cure in rule.without):
+            return None
         verdicts: set[Verdict] = set()
         for condition in rule.conditions:
             if (verdict := self.meets(condition)) is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
@@ -13,18 +14,29 @@ from compatkit.diagnose.check.native import native_findings
 from compatkit.diagnose.check.records import read_record, record_findings
 from compatkit.diagnose.check.requirements import unmet_findings
 from compatkit.diagnose.finding import Finding
-from compatkit.environment.activation import active_shims, current_activation
 from compatkit.environment.installed import Environment
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.lock import Lock
 from compatkit.matrix.rules import load_rules
+
+if TYPE_CHECKING:
+    from compatkit.environment.activation import Activation
+    from compatkit.matrix.lock import Lock
+
+
+def runtime_of(environment: Environment) -> Activation | None:
+    """compatkit's runtime in the environment. Most have none, and are spared importing all that knows it."""
+    if not any(environment.site_packages.glob("compatkit*.pth")):
+        return None
+    from compatkit.environment.activation import current_activation
+
+    return current_activation(environment.site_packages)
 
 
 def installed_choices(catalog: Catalog, environment: Environment, base: Chosen) -> Chosen:
     """What is installed. What `base` already has wins."""
     versions = {**environment.packages, "python": environment.python}
     choices = by_rule_name(catalog, [Choice(name, version) for name, version in versions.items()])
-    shims = (*base.shims, *active_shims(environment.site_packages))
+    shims = (*base.shims, *(runtime.shims if (runtime := runtime_of(environment)) else ()))
     return replace(base, choices={**choices, **base.choices}, complete=True, shims=shims)
 
 
@@ -37,6 +49,6 @@ def install_findings(
     watched = {canonicalize_name(each.name) for rule in load_rules(catalog).values() for each in rule.when}
     yield from record_findings(records, deep=deep, watched=watched)
     if sys.platform == "linux":
-        preload = current_activation(environment.site_packages).preload
+        preload = runtime.preload if (runtime := runtime_of(environment)) else {}
         yield from native_findings(catalog, environment, records, preload, deep=deep)
     yield from unmet_findings(environment, chosen, lock.packages if lock else {})

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
 from compatkit.diagnose.check.chosen import Choice, Chosen, by_rule_name, narrowed
 from compatkit.diagnose.check.wording import at
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.lock import Lock
 from compatkit.matrix.request import Request, combined, selector_specifier
+
+if TYPE_CHECKING:
+    from compatkit.matrix.lock import Lock
 
 
 def requested_choices(catalog: Catalog, request: Request, base: Chosen) -> Chosen:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import csv
 import hashlib
 import os
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -27,14 +26,10 @@ _LITTER = ("test/", "tests/", "doc/", "docs/", "example/", "examples/", "benchma
 def read_record(distribution: Distribution) -> Record:
     """Without scripts, bytecode and metadata, which installers rewrite."""
     skipped = ("..", "/", f"{distribution.metadata.name}/")
-    record: Record = {}
-    try:
-        for row in csv.reader(distribution.read("RECORD").replace("\\", "/").splitlines()):
-            if len(row) == 3 and row[1] and not row[0].startswith(skipped) and not row[0].endswith(".pyc"):
-                record[row[0]] = row[1], row[2]
-    except csv.Error:
-        return {}
-    return record
+    # The csv module takes twice as long. Only the path can hold a comma.
+    rows = (line.rsplit(",", 2) for line in distribution.read("RECORD").replace("\\", "/").split("\n"))
+    hashed = {row[0].strip('"'): (row[1], row[2]) for row in rows if len(row) == 3 and row[1]}
+    return {path: entry for path, entry in hashed.items() if not path.startswith(skipped) and path[-4:] != ".pyc"}
 
 
 def record_findings(records: Records, *, deep: bool, watched: Container[str]) -> Iterator[Finding]:

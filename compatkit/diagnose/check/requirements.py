@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -17,7 +18,9 @@ from compatkit.diagnose.finding import Finding, Fix
 from compatkit.diagnose.fixes import install_command
 from compatkit.environment.distributions import Distribution
 from compatkit.environment.installed import Environment
-from compatkit.matrix.lock import Lock
+
+if TYPE_CHECKING:
+    from compatkit.matrix.lock import Lock
 
 _SYNC = Fix("Bring the environment back to the lock.", "compatkit sync")
 # Tools that an environment may have whether or not its lock names them.
@@ -49,7 +52,7 @@ def unmet_findings(environment: Environment, chosen: Chosen, locked: Mapping[str
             yield _unmet(owner, list(unmet), needs, _SYNC if locked else fix)
 
 
-def drift_findings(environment: Environment, lock: Lock, lock_path: Path, shims: set[str]) -> Iterator[Finding]:
+def drift_findings(environment: Environment, lock: Lock, lock_path: Path, shims: Sequence[str]) -> Iterator[Finding]:
     """`shims` are those that are active in the environment."""
     installed, locked = environment.packages, lock.packages
     differences = {

@@ -20,6 +20,11 @@ LocalModules = dict[Path, dict[str, SourceFile]]
 def local_modules(root: Path, files: Sequence[SourceFile]) -> LocalModules:
     """The modules of each folder that a script may be started from: the top one, and any that is not a package."""
     packages = {file.path.parent for file in files if file.path.name == "__init__.py"}
+    # A folder that imports go through is a package even without an __init__.py.
+    dotted = {
+        part for file in files for each in file.imports for part in each.module.split(".")[: None if each.names else -1]
+    }
+    packages |= {file.path.parent for file in files if file.path.parent.name in dotted}
     modules: LocalModules = {}
     for file in files:
         stem = file.path.parent if file.path.name == "__init__.py" else file.path.with_suffix("")

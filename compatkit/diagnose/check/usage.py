@@ -10,9 +10,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from compatkit.diagnose.check.breaks import judged
-from compatkit.diagnose.check.chosen import Choice, Chosen, Verdict
+from compatkit.diagnose.check.chosen import Choice, Chosen
 from compatkit.diagnose.check.wording import at
 from compatkit.diagnose.finding import Finding
+from compatkit.diagnose.fixes import as_inherited
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import distributions_for, stand_ins
 from compatkit.matrix.rules import Rule, load_rules
@@ -21,6 +22,9 @@ from compatkit.project.source.facts import SourceFile, Use
 _PATTERN = re.compile(r"(?P<name>.+?)(?:\((?P<keyword>\w+)\))?(?:\[(?P<values>\d+)\])?")
 # What people call the result of a factory such as `gym.make`, once it has been passed around.
 _ENVIRONMENT = re.compile(r"_?(?:\w+_)?env(?:ironment)?")
+
+# The rule, the line, a sentence on what stands there, and whether it may be something else.
+_Match = tuple[Rule, int, str, bool]
 
 
 @dataclass(frozen=True)
@@ -67,14 +71,26 @@ class Usage:
         self._by_name: dict[str, list[_Pattern]] = {}
         self._by_method: dict[str, list[_Pattern]] = {}
         self._by_string: dict[str, list[Rule]] = {}
-        for rule in load_rules(catalog).values():
-            for text in rule.strings:
-                self._by_string.setdefault(text, []).append(rule)
-            for found in filter(None, map(_PATTERN.fullmatch, rule.uses)):
-                pattern = _Pattern(rule, found["name"], found["keyword"], int(found["values"] or 0) or None)
-                self._by_name.setdefault(pattern.name, []).append(pattern)
-                if "()." in pattern.name:
-                    self._by_method.setdefault(pattern.method, []).append(pattern)
+        # A package and its fork register different ids under the same names.
+        self._relatives: dict[str, set[str]] = {}
+        rules = load_rules(catalog).values()
+        listed = {use for rule in rules for use in rule.uses}
+        for rule in rules:
+            self._index(rule, rule.uses)
+            if rule.breaks and (fork := rule.inherited_by):
+                original = rule.breaks.name
+                renamed = [re.sub(rf"^{re.escape(original)}\.", f"{fork}.", use) for use in rule.uses]
+                self._index(as_inherited(rule, [fork]), [use for use in renamed if use not in listed])
+                self._relatives[original] = self._relatives[fork] = {original, fork}
+
+    def _index(self, rule: Rule, uses: Sequence[str]) -> None:
+        for text in rule.strings:
+            self._by_string.setdefault(text, []).append(rule)
+        for found in filter(None, map(_PATTERN.fullmatch, uses)):
+            pattern = _Pattern(rule, found["name"], found["keyword"], int(found["values"] or 0) or None)
+            self._by_name.setdefault(pattern.name, []).append(pattern)
+            if "()." in pattern.name:
+                self._by_method.setdefault(pattern.method, []).append(pattern)
 
     def findings(self, file: SourceFile, chosen: Chosen, local: Collection[str]) -> Iterator[Finding]:
         """`local` are the project's own modules that this file would import in place of a package."""
@@ -83,25 +99,33 @@ class Usage:
         chosen = chosen.overridden(
             {name: Choice(name, SpecifierSet()) for name in assumed if name not in chosen.choices}
         )
-        verdicts: dict[str, Verdict | None] = {}
         reported: set[tuple[str, int]] = set()
-        for rule, line, sentence, doubtful in self._matches(file, local):
-            if rule.id not in verdicts:
-                verdicts[rule.id] = chosen.verdict(rule)
-            if (verdict := verdicts[rule.id]) and (rule.id, line) not in reported:
+        for rule, line, sentence, doubtful in (*self._uses(file, local), *self._strings(file, chosen)):
+            if (rule.id, line) not in reported and (verdict := chosen.verdict(rule)):
                 reported.add((rule.id, line))
                 yield judged(rule, verdict, self._catalog, chosen, at(file.path, line), sentence, doubtful=doubtful)
 
-    def _matches(self, file: SourceFile, local: Collection[str]) -> Iterator[tuple[Rule, int, str, bool]]:
+    def _uses(self, file: SourceFile, local: Collection[str]) -> Iterator[_Match]:
         for use in file.uses:
             if not use.guarded and use.name.partition(".")[0] not in local:
                 for pattern, doubtful in self._patterns(use, file):
                     if pattern.fits(use):
                         yield pattern.rule, use.line, pattern.sentence, doubtful
+
+    def _strings(self, file: SourceFile, chosen: Chosen) -> Iterator[_Match]:
         for text in file.strings:
-            if not text.guarded and text.value not in self._provided:
-                for rule in self._by_string.get(text.value, ()):
+            rules = () if text.guarded or text.value in self._provided else self._by_string.get(text.value, ())
+            broken = {rule.breaks.name for rule in rules if rule.breaks and chosen.verdict(rule)}
+            for rule in rules:
+                readers = self._readers(rule.breaks.name, file) if rule.breaks else set()
+                # It has to be wrong for each package that it may be given to.
+                if rule.breaks and rule.breaks.name in readers and readers <= broken:
                     yield rule, text.line, f"This line names `{text.value}`.", text.listed
+
+    def _readers(self, package: str, file: SourceFile) -> set[str]:
+        """Which of a package and its relatives a string in `file` may be meant for."""
+        family = self._relatives.get(package, set())
+        return family & imported_distributions(self._catalog, [file]) or family & self._imported or {package}
 
     def _patterns(self, use: Use, file: SourceFile) -> Iterator[tuple[_Pattern, bool]]:
         """The patterns that name this use, each with whether the object may be of another kind."""

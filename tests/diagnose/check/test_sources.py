@@ -79,6 +79,7 @@ def test_a_lone_script_borrows_the_active_environment(check, tmp_path, monkeypat
         ({"random.py": "x = 1"}, ["warning module-shadowed"]),
         ({"tree.py": "class Node: pass", "x.py": "from tree import Node"}, []),
         ({"pkg/__init__.py": "", "pkg/gym.py": "import gym\ngym.make('x')"}, []),
+        ({"utils/logging.py": "import logging\nlogging.info", "x.py": "import utils.logging"}, []),
         ({"arena/__init__.py": "", "arena/old.py": "", "x.py": "import arena.old"}, []),
     ],
 )
@@ -102,3 +103,39 @@ def test_the_manifest_chooses_versions_and_ignores_rules(check):
     assert finding["fixes"][0]["command"] == 'compatkit resolve --with "arena<2"'
     assert check({}, "--ignore", "arena-2") == []
     assert check({"compatkit.toml": f'format = 1\nignore = ["arena-2"]\n{request}'}) == []
+
+
+@pytest.mark.parametrize(
+    ("package", "values", "broken"),
+    [
+        ("gym==0.21.0", 4, False),
+        ("gym==0.21.0", 5, True),
+        ("gym==0.26.2", 4, True),
+        ("gym==0.26.2", 5, False),
+        ("gymnasium==1.0.0", 4, True),
+        ("gymnasium==1.0.0", 5, False),
+    ],
+)
+def test_four_against_five_values_of_step(check, package, values, broken):
+    name, targets = package.partition("=")[0], ", ".join("abcde"[:values])
+    code = f"import {name} as gym\nenv = gym.make('CartPole-v1')\n{targets} = env.step(0)"
+    findings = check({"x.py": code}, "--with", package)
+    assert [(each["severity"], each["location"]["line"]) for each in findings] == [("error", 3)] * broken
+
+
+def test_an_id_is_judged_by_the_package_that_it_is_given_to(check):
+    files = {f"with_{name}.py": f"import {name}\n{name}.make('LunarLander-v2')" for name in ("gym", "gymnasium")}
+    findings = check({**files, "either.yaml": "env: LunarLander-v2"}, "--gym", "0.25.1", "--gymnasium", "1.0.0")
+    assert findings.places == ["with_gymnasium.py:2"]
+
+
+def test_a_package_that_cures_a_break(check):
+    rule = 'id = "x"\nbreaks = "arena"\nwithout = "cure"\nwhy = "Why."\nsource = "https://example.org"'
+    files = {
+        "lab/rules/x.toml": f"format = 1\n[[rule]]\n{rule}",
+        "a.txt": "arena 1.0",
+        "b.txt": "arena==1",
+        "c.txt": "arena==1\ncure",
+    }
+    found = [check(files, name, "--matrices", "lab").brief for name in ("a.txt", "b.txt", "c.txt")]
+    assert found == [["error x"], ["warning x"], []]
