@@ -50,10 +50,6 @@ def server_version(host: str, port: int, timeout: float = 5.0) -> str:
     return identify_server(host, port, timeout).version
 
 
-def is_stand_in(host: str, port: int, timeout: float = 5.0) -> bool:
-    return identify_server(host, port, timeout).stand_in
-
-
 def _call(connection: socket.socket, name: str, arguments: list[object], deadline: float) -> object:
     """The value that a call returns, or None if the server refuses it."""
     connection.sendall(msgpack.packb([0, 0, name, arguments]))

@@ -115,7 +115,8 @@ def _inspect(catalog: Catalog, root: Path, *, descend: bool = True) -> CarlaInst
 
 def _nearby(root: Path) -> list[Path]:
     """Where the install may be when the user named a folder too deep or too shallow."""
-    return [*root.parents[:4], *sorted(path.parent for path in root.glob("*/PythonAPI"))]
+    below = sorted(root.glob("*/PythonAPI")) if os.path.isdir(root) else []
+    return [*filter(os.path.isdir, root.parents[:4]), *(path.parent for path in below)]
 
 
 def _client_file(catalog: Catalog, path: Path) -> ClientFile | None:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
+from typing import Any
 
 from packaging.version import Version
 
@@ -75,6 +76,7 @@ class _Server:
         self._last_frame = time.monotonic()
 
     async def run(self, calls: socket.socket, streams: socket.socket) -> None:
+        asyncio.get_running_loop().set_exception_handler(_report_unless_interrupted)
         await asyncio.start_server(self._stream, sock=streams)
         await asyncio.start_server(self._converse, sock=calls)
         while True:
@@ -168,3 +170,9 @@ class _Server:
 def _send_promptly(writer: asyncio.StreamWriter) -> None:
     with suppress(OSError):
         writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
+def _report_unless_interrupted(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    # A signal raises in whichever connection is being served, and asyncio would log that as its fault.
+    if not isinstance(context.get("exception"), KeyboardInterrupt):
+        loop.default_exception_handler(context)
