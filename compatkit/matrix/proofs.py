@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from compatkit.core.errors import InputError
 from compatkit.core.files import exclusive, read_text, text_sha256, write_text
+from compatkit.core.folders import cache_folder
 from compatkit.matrix import schema
 from compatkit.matrix.catalog import Catalog, Source
 from compatkit.matrix.platforms import Platform
@@ -53,7 +54,8 @@ def proven_rules(catalog: Catalog) -> frozenset[str]:
 def store_proof(source: Source, rule_id: str, record: ProofRecord | None) -> None:
     """Replace one rule's record, or withdraw it. Runs side by side keep each other's."""
     path = source.lockfiles / RECORDS
-    with exclusive(path):
+    # The lock is kept in the cache, since this folder is shipped.
+    with exclusive(cache_folder("locks") / text_sha256(str(path))):
         before = _read(source)
         after = {name: held for name, held in {**before, rule_id: record}.items() if held}
         if after != before:
