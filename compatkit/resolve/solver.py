@@ -118,9 +118,11 @@ class Solver:
         return not seen
 
     def _add_hidden(self) -> bool:
+        aliases = stand_ins(self.catalog)
+        asked = {aliases.get(name, name) for name in self.plan.asked}
         for number, hidden in enumerate(self._facts.hidden):
             if all(holds(each, self.versions) for each in hidden.when) and self._first_time("hidden", number):
-                wanted = [each for each in hidden.requires if name_of(each) not in self.plan.asked]
+                wanted = [each for each in hidden.requires if aliases.get(name_of(each), name_of(each)) not in asked]
                 missing = [each for each in wanted if each.extras or not holds(each, self.versions)]
                 if missing:
                     self._amend(requirements=(*self.problem.requirements, *missing))
