@@ -15,7 +15,7 @@ from packaging.version import Version
 
 from compatkit.diagnose.finding import Finding, Fix, Location
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.proofs import proven_rules
+from compatkit.matrix.proofs import is_proven
 from compatkit.matrix.rules import Rule, Severity, Versions
 
 # Who changes the environment: pip, or `compatkit resolve` where there is a compatkit.toml.
@@ -75,7 +75,7 @@ def rule_finding(
         fixes=_rule_fixes(rule, installer),
         location=location,
         source=rule.source,
-        proven=None if rule.breaks is None else rule.id in proven_rules(catalog),
+        proven=None if rule.breaks is None else is_proven(catalog, rule),
     )
 
 

@@ -33,6 +33,20 @@ def test_all_finds_a_gap_that_bisection_steps_over(cli, local_index):
     assert ("1.1", "1.1", "absent") in spans(cli("history", "drawlib.Pen", "--all", "--json"))
 
 
+@pytest.mark.parametrize(
+    ("source", "state"),
+    [
+        ("globals().update(made())", "absent"),
+        ("sys.modules['drawlib.old'] = new", "unknown"),
+        ("__path__ += more", "unknown"),
+    ],
+)
+def test_a_module_is_gone_with_its_file_unless_the_package_may_supply_it(cli, local_index, source, state):
+    local_index.add("drawlib", "1.0", files={"drawlib-1.0.data/purelib/drawlib/old.py": ""})
+    local_index.add("drawlib", "2.0", files={"drawlib/__init__.py": source})
+    assert spans(cli("history", "drawlib.old", "--json")) == [("1.0", "1.0", "present"), ("2.0", "2.0", state)]
+
+
 def test_only_parts_of_a_large_wheel_are_fetched(cli, local_index):
     ballast = random.Random(0).randbytes(1_000_000).hex()
     local_index.add("drawlib", "1.0", files={"drawlib/__init__.py": "Pen = 1", "drawlib/data.bin": ballast})
@@ -108,6 +122,7 @@ def test_what_cannot_be_answered_is_named(cli, local_index, arguments, status, c
     [
         ("gym.wrappers.Monitor", "0.6.0", "0.22.0"),
         pytest.param("gym.wrappers.TimeLimit(new_step_api)", "0.25.0", "0.25.2", marks=pytest.mark.exhaustive),
+        pytest.param("torch._six", "1.0.0", "1.13.1", marks=pytest.mark.exhaustive),
         pytest.param("ray.DriverID", "0.6.3", "0.7.1", marks=pytest.mark.exhaustive),
         pytest.param("aiohttp.frozenlist", "2.2.0", "3.7.4.post0", marks=pytest.mark.exhaustive),
     ],

@@ -51,7 +51,7 @@ def _places(case: Case, suspicion: Suspicion, missing: Missing) -> Iterator[tupl
     paths = [frame.path for frame in suspicion.event.frames]
     if len(parts) > 1 and package:
         if package != "python":
-            yield package, ApiName(parts, keyword), True
+            yield package, ApiName(parts, keyword, missing.kind == "module"), True
         return
     # An error may give a class or function without its module. The package in the traceback often exports it.
     for library in case.libraries(suspicion.event)[:1] if not missing.module else ():

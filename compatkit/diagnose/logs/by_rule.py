@@ -16,6 +16,7 @@ from compatkit.diagnose.fixes import as_inherited, move_fix, rule_finding, upgra
 from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, caller, is_installed, own_code, quoted
 from compatkit.diagnose.logs.events import Event
 from compatkit.diagnose.logs.missing import matches_use
+from compatkit.diagnose.logs.prefilter import may_match
 from compatkit.matrix.rules import Rule, holds
 
 _MATCHES_PER_SYMPTOM = 50
@@ -80,7 +81,7 @@ def _by_symptom(case: Case) -> Iterator[_Match]:
                 after = log.unwrapped[end + len(symptom) : end + len(symptom) + 1]
                 if not (symptom[-1:].isalnum() and after.isdigit()):
                     yield _Match(rule, log.event_at(end, unwrapped=True), _SYMPTOM)
-        for pattern in rule.pattern:
+        for pattern in rule.pattern if any(may_match(each, log.text) for each in rule.pattern_) else ():
             for found in islice(pattern.finditer(log.text), _MATCHES_PER_SYMPTOM):
                 yield _Match(rule, log.event_at(max(found.end() - 1, 0)), _SYMPTOM)
 
@@ -114,7 +115,8 @@ def _is_ruled_out(case: Case, rule: Rule) -> bool:
     if rule.platforms and case.platform and case.platform not in rule.platforms:
         return True
     # A rule about one package in the place of another needs a sign of that.
-    if rule.without and (case.installed & set(rule.without) or not case.installed >= set(map(_name, rule.conditions))):
+    in_its_place = {_name(condition) for condition in rule.conditions if not condition.specifier}
+    if rule.without and (case.installed & set(rule.without) or in_its_place - case.installed):
         return True
     for condition in as_inherited(rule, case.installed).conditions:
         name = _name(condition)

@@ -12,6 +12,7 @@ from compatkit.diagnose.logs.events import Event
 from compatkit.matrix import carla
 
 _CULPRITS = ("carla-server", "carla")
+_MOST_BLUEPRINTS = 5
 _NOT_FOUND = re.compile(r"blueprint '([\w. -]{1,80})' not found")
 # Choosing from a filter that matched nothing fails without naming the blueprint.
 _FILTERED = re.compile(r"""\.(?:filter|find)\(\s*['"]((?:vehicle|sensor|walker|static)\.[\w. -]{1,80})['"]""")
@@ -19,12 +20,11 @@ _VERSIONS = re.compile(r"Client API version *= *(\S{1,60})\s[\s\S]{0,200}?Simula
 
 
 def suspect_carla(case: Case) -> Iterator[Suspicion]:
-    for found in _NOT_FOUND.finditer(case.log.text):
-        yield _blueprint(case, case.log.event_at(found.start()), found[1])
+    asked = {found[1]: case.log.event_at(found.start()) for found in _NOT_FOUND.finditer(case.log.text)}
     for event in case.log.failures:
-        if event.kind == "IndexError":
-            named = [call[1] for frame in event.frames[-2:] if (call := _FILTERED.search(frame.code))]
-            yield from (_blueprint(case, event, name) for name in named if not _NOT_FOUND.search(event.text))
+        if event.kind == "IndexError" and not _NOT_FOUND.search(event.text):
+            asked |= {call[1]: event for frame in event.frames[-2:] if (call := _FILTERED.search(frame.code))}
+    yield from (_blueprint(case, event, name) for name, event in list(asked.items())[-_MOST_BLUEPRINTS:])
     if versions := _VERSIONS.search(case.log.text):
         yield _mismatch(case, case.log.event_at(versions.start()), versions[1], versions[2])
 

@@ -174,7 +174,7 @@ class Case:
             return None
         # A loader is handed the name as a string.
         named = missing.name.rpartition(".")[2] in re.findall(r"\w+", frame.code)
-        if not named and (frame.code or re.search("load|import|make|spec", frame.function)):
+        if not named and (frame.code or re.search("load|import|make|spec|pickle|serial|restore", frame.function)):
             return None
         package = self.package_at(frame.path)
         owner = self.package_of(missing.module) or canonicalize_name(missing.module.partition(".")[0])

@@ -25,7 +25,7 @@ _JOINED = re.compile(
     r'(?<=\S)\s+(?=File ?"[^"\n]{1,300}", line \d|Traceback \(most recent call last\):|During handling of the above)'
 )
 _FRAME_THEN_ERROR = re.compile(
-    r'(File ?"[^"\n]{1,300}", line \d+(?:, in \S+)?) +(?=\S)(.*?)([\w.]*(?:Error|Exception): .*)?$'
+    r'(File ?"[^"\n]{1,300}", line \d+(?:, in \S+)?) +(?=\S)(.*?)((?<![\w.])[\w.]*(?:Error|Exception): .*)?$'
 )
 
 _SPEAKER = r"\((?:[^()\s]{1,80}\ )?pid=[^()]{1,80}\)|\((?:raylet|gcs_server|dashboard\w*)[^()]{0,60}\)|\[rank\ ?\d+\]:?"

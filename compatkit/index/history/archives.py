@@ -47,7 +47,7 @@ class Archive:
     def __init__(self, index: Index, file: File) -> None:
         self.file = file
         self._index = index
-        self._folder = cache_folder("history") / text_sha256(file.sha256 or file.url)[:24]
+        self.folder = cache_folder("history") / text_sha256(file.sha256 or file.url)[:24]
         self._open = ExitStack()
         self._sources: dict[str, str] = {}
 
@@ -57,7 +57,7 @@ class Archive:
     @cached_property
     def paths(self) -> list[str]:
         """Every file that is, or is compiled to, a module."""
-        cached = self._folder / "paths.json"
+        cached = self.folder / "paths.json"
         with suppress(OSError, ValueError):
             if isinstance(paths := json.loads(cached.read_bytes()), list):
                 return paths
@@ -68,7 +68,7 @@ class Archive:
 
     def source(self, path: str) -> str:
         if path not in self._sources:
-            cached = self._folder / f"{text_sha256(path)[:24]}.txt"
+            cached = self.folder / f"{text_sha256(path)[:24]}.txt"
             try:
                 self._sources[path] = cached.read_text("utf-8")
             except (OSError, ValueError):
@@ -92,7 +92,7 @@ class Archive:
     def _zip(self) -> zipfile.ZipFile:
         import remotezip
 
-        local = self._folder / "sources.zip"
+        local = self.folder / "sources.zip"
         if not zipfile.is_zipfile(local):
             if self.file.filename.endswith((".whl", ".zip")) and self.file.url.startswith("http"):
                 # Some indexes refuse a range that counts from the end. Any that refuses more is read whole.
@@ -107,10 +107,10 @@ class Archive:
 
     def _download_sources(self, target: Path) -> None:
         """Keep only the Python files, so that the next question needs no download."""
-        self._folder.mkdir(exist_ok=True)
+        self.folder.mkdir(exist_ok=True)
         if (self.file.size or self._announced_size()) > MAX_DOWNLOAD:
             raise UnreadableError(f"it would take a download of over {MAX_DOWNLOAD >> 20} MB")
-        with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             whole, draft = self._index.download(self.file, Path(scratch, "whole")), Path(scratch, "draft")
             with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as kept:
                 total = 0

@@ -16,6 +16,8 @@ class ApiName:
 
     parts: tuple[str, ...]
     keyword: str | None = None
+    # Only a module will do, as for an `import`. Fewer tricks can make one of those than make a name.
+    is_module: bool = False
 
     @classmethod
     def parse(cls, text: str) -> ApiName:
@@ -39,6 +41,8 @@ class Answer:
     state: State
     # Why the files cannot tell.
     reason: str | None = None
+    # What is present is a module.
+    is_module: bool = False
 
 
 PRESENT, ABSENT = Answer("present"), Answer("absent")

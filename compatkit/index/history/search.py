@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import astuple, dataclass, replace
 from itertools import groupby, pairwise
 
 from packaging.version import Version
 
+from compatkit import __version__
 from compatkit.core import progress
 from compatkit.core.errors import CompatkitError, InputError
+from compatkit.core.files import text_sha256, write_text
 from compatkit.index.client import File, Index
 from compatkit.index.history.archives import Archive, UnreadableError, best_file
 from compatkit.index.history.lookup import look_up
@@ -63,13 +66,7 @@ def find_history(
     def read(position: int) -> Answer:
         if deadline is not None and time.monotonic() > deadline:
             raise CompatkitError("too-slow", f"Reading {package} takes long.", f"Run `compatkit history {name}`.")
-        with closing(Archive(index, files[position])) as archive:
-            try:
-                return look_up(archive, name)
-            except UnreadableError as error:
-                return unknown(str(error))
-            except RecursionError:
-                return unknown("its source is nested too deeply to read")
+        return _answer(index, files[position], name)
 
     def read_all(positions: list[int]) -> Iterable[Answer]:
         progress.detail(f"Reading {package} {', '.join(str(versions[position]) for position in positions)}")
@@ -79,6 +76,11 @@ def find_history(
     try:
         sample = len(versions) if every_release else FIRST_SAMPLE
         answers = bisect_changes(len(versions), read_all, sample, most_reads)
+        found = [answer for answer in answers.values() if answer.state == "present"]
+        if found and all(answer.is_module for answer in found) and not name.is_module:
+            # It has only ever been a module, so a release that makes names at run time can be judged after all.
+            name = replace(name, is_module=True)
+            answers = bisect_changes(len(versions), read_all, sample, most_reads)
     finally:
         pool.shutdown(cancel_futures=True)
     spans = []
@@ -105,6 +107,21 @@ def bisect_changes(
             and (answers[low].state != answers[high].state or (searching and answers[low].state == "absent"))
         ]
     return answers
+
+
+def _answer(index: Index, file: File, name: ApiName) -> Answer:
+    with closing(Archive(index, file)) as archive:
+        cached = archive.folder / f"{text_sha256(f'{__version__} {name!r}')[:24]}.json"
+        with suppress(OSError, ValueError, TypeError):
+            return Answer(*json.loads(cached.read_bytes()))
+        try:
+            answer = look_up(archive, name)
+        except UnreadableError as error:
+            return unknown(str(error))
+        except RecursionError:
+            return unknown("its source is nested too deeply to read")
+    write_text(cached, json.dumps(astuple(answer)))
+    return answer
 
 
 def _releases(index: Index, package: str) -> dict[Version, File]:

@@ -235,6 +235,11 @@ def test_a_python_2_name_is_not_a_forgotten_import(explain):
     assert explain(raised("NameError: name 'xrange' is not defined"))[0].rule == "python-2-code"
 
 
+@pytest.mark.parametrize(("module", "severity"), [("distutils", "error"), ("gym", "info")])
+def test_a_rule_about_a_successor_needs_a_sign_of_it(explain, module, severity):
+    assert explain(f"ModuleNotFoundError: No module named '{module}'")[0].severity == severity
+
+
 def test_the_shadowing_file_is_the_location(explain):
     (finding,) = explain("ImportError: cannot import name 'spaces' from 'gym' (/home/me/gym.py)")
     assert (finding.rule, finding.location) == ("module-shadowed", Location("/home/me/gym.py"))
