@@ -1,4 +1,4 @@
-"""The functions that `compatkit` exports. They give what the commands of the same name print with --json."""
+"""The functions that `compatkit` exports. They give what the matching commands print with --json."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
 
+from compatkit.core.errors import CompatkitError as CompatkitError
 from compatkit.core.errors import InputError
 from compatkit.diagnose.finding import Finding
 from compatkit.matrix.catalog import Catalog
@@ -19,7 +20,7 @@ from compatkit.smoke.runner import RunOptions, SmokeResult
 Folder = str | os.PathLike[str]
 
 
-def resolve(
+def resolve_project(
     project: Folder = ".",
     *,
     requires: Iterable[str] = (),
@@ -31,7 +32,7 @@ def resolve(
     matrices: Iterable[Folder] = (),
 ) -> Resolution:
     """Add these wishes to the project's manifest, and write it and its lock."""
-    from compatkit.resolve.project import resolve_project
+    from compatkit.resolve import project as files
 
     if platform not in (None, *PLATFORMS):
         raise InputError("usage", f"{platform!r} is not a platform.", f"Use one of {', '.join(PLATFORMS)}.")
@@ -40,19 +41,21 @@ def resolve(
         request = Request(stack, python, carla, tuple(map(parse_requirement, listed)), as_of)
     except ValueError as error:
         raise InputError("usage", str(error), "Correct that argument.") from error
-    return resolve_project(Path(project), request, platform or host_platform(), _catalog(matrices), Options()).summary
+    return files.resolve_project(
+        Path(project), request, platform or host_platform(), _catalog(matrices), Options()
+    ).summary
 
 
-def sync(project: Folder = ".", *, matrices: Iterable[Folder] = ()) -> Path:
+def sync_project(project: Folder = ".", *, matrices: Iterable[Folder] = ()) -> Path:
     """Build the project's environment from its lock, and give its interpreter."""
-    from compatkit.environment.sync import SyncOptions, sync_project
+    from compatkit.environment import sync
 
-    return sync_project(require_project(Path(project)), None, _catalog(matrices), SyncOptions(exact=True))[
+    return sync.sync_project(require_project(Path(project)), None, _catalog(matrices), sync.SyncOptions(exact=True))[
         1
     ].interpreter
 
 
-def smoke(
+def smoke_project(
     project: Folder = ".", *, command: Sequence[str] = (), timeout: float | None = None, matrices: Iterable[Folder] = ()
 ) -> SmokeResult:
     """Run `command`, else the project's own command or example, contained."""
@@ -64,11 +67,11 @@ def smoke(
     return smoke(Path(project), Request(), spec, None, _catalog(matrices), RunOptions())
 
 
-def explain(log: str, *, matrices: Iterable[Folder] = ()) -> list[Finding]:
+def explain_log(log: str, *, matrices: Iterable[Folder] = ()) -> list[Finding]:
     """The causes of the failures in the text `log`, the fatal one first. It does not use the network."""
-    from compatkit.diagnose.explain import explain_log
+    from compatkit.diagnose import explain
 
-    return explain_log(log, _catalog(matrices))
+    return explain.explain_log(log, _catalog(matrices))
 
 
 def _catalog(matrices: Iterable[Folder]) -> Catalog:

@@ -12,6 +12,7 @@ from compatkit.matrix.catalog import Catalog
 from compatkit.toolchain.interpreters import find_interpreter
 from compatkit.toolchain.uv import Uv
 from tests.support.index import LocalIndex
+from tests.support.lab import publish, write_matrices
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -86,3 +87,29 @@ def local_index(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("COMPATKIT_CACHE", str(caches / "compatkit"))
     yield index
     index.close()
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_of_the_developer(monkeypatch):
+    for name in ("CARLA_ROOT", "COMPATKIT_MATRICES", "COMPATKIT_OFFLINE", "COMPATKIT_NO_SHIMS"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty current folder, with a name that careless code trips over."""
+    folder = tmp_path / "my projéct"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def lab(local_index, tmp_path, monkeypatch, cli):
+    """The folder of a lab's matrices, in use, with the locked stack `tiny`."""
+    publish(local_index)
+    folder = write_matrices(tmp_path / "lab matrices")
+    monkeypatch.setenv("COMPATKIT_MATRICES", str(folder))
+    locked = cli("matrix", "lock")
+    assert locked.status == 0, locked
+    return folder

@@ -69,7 +69,7 @@ def _not_carried(lock: Lock, rendered: Rendered, paths: Sequence[str], catalog: 
         libraries = ", ".join(library for each in header.preload for library in each.libraries)
         yield f"Not carried: the native libraries {libraries}. The conda and dockerfile exports have them."
     if header.from_source:
-        yield f"Not carried: the pins of the tools that build {', '.join(header.from_source)}; the installer picks its own."
+        yield f"Not carried: the pins of the tools that build {', '.join(header.from_source)}."
     if paths:
         yield f"Not carried: the import paths {', '.join(paths)}. Put them on PYTHONPATH."
     if header.carla:
@@ -77,4 +77,4 @@ def _not_carried(lock: Lock, rendered: Rendered, paths: Sequence[str], catalog: 
         if not client_names(release) & lock.packages.keys():
             yield f"Not carried: the CARLA {header.carla} client, which is in your install's PythonAPI/carla/dist."
         elif (third_party := third_party_client(release)) and third_party.name in lock.packages:
-            yield f"Not carried: the choice of the official CARLA egg. This installs {third_party.name}, a third party's."
+            yield f"Not carried: the official CARLA egg. This installs {third_party.name}, a third party's."
