@@ -20,6 +20,7 @@ from compatkit.diagnose.logs.prefilter import may_match
 from compatkit.matrix.rules import Rule, holds
 
 _MATCHES_PER_SYMPTOM = 50
+_EVIDENCE = 4  # How many of the first traits in `_fit` come from what the log says.
 _SYMPTOM = 2  # On the scale of `matches_use`: as good as a name without its module.
 
 
@@ -45,7 +46,13 @@ def suspect_rules(case: Case, failures: Iterable[Event]) -> Iterator[Suspicion]:
             continue
         finding = known_finding(case, best.rule, event)
         for fit, other in fits[1:]:
-            if fit == best_fit:
+            same_package = (
+                best.rule.breaks and other.rule.breaks and _name(best.rule.breaks) == _name(other.rule.breaks)
+            )
+            # Which other packages a rule involves is no evidence on the direction.
+            if fit == best_fit or (
+                same_package and fit[:_EVIDENCE] == best_fit[:_EVIDENCE] and other.closeness >= best.closeness
+            ):
                 finding = _with_other_direction(case, finding, best.rule, other.rule)
         yield Suspicion(event, finding, Certainty.KNOWN, best.rule.fatal)
 
@@ -184,7 +191,12 @@ def _with_other_direction(case: Case, finding: Finding, rule: Rule, other: Rule)
     if other.breaks is None or rule.breaks is None:
         return finding
     taken = {(move.name, move.direction) for move in ways_out(rule.breaks)}
-    moves = [move for move in ways_out(other.breaks) if (move.name, move.direction) not in taken]
+    offered = " ".join(fix.summary.lower() for fix in finding.fixes)
+    moves = [
+        move
+        for move in ways_out(other.breaks)
+        if (move.name, move.direction) not in taken and move.phrase.lower() not in offered
+    ]
     fixes = [
         move_fix(move, case.installer, because=f" if the cause is {other.id}, which looks the same") for move in moves
     ]

@@ -43,6 +43,7 @@ _PREFIX = re.compile(
     )\ ?""",
     re.VERBOSE,
 )
+_EMPHASIS = re.compile(r"(\s{0,40})(\*\*|`)([^`]+)\2")
 _REPEATS = re.compile(r" ?\[repeated \d+x across cluster\].*")
 _PYTEST_ERROR = re.compile(r"(?:^|\s)E {3}", re.MULTILINE)
 
@@ -88,6 +89,8 @@ def _without_prefixes(text: str, from_pytest: bool) -> Line:
         if from_pytest and prefix[0].strip() == ">" and text.startswith("  ", start):
             return Line("--> 0 " + text[start:].strip(), speaker)  # As a notebook marks the failing statement.
     text = text[start:].rstrip(" \t\u2502\u2503")
+    if marked := _EMPHASIS.fullmatch(text):
+        text = marked[1] + marked[3]
     return Line(_REPEATS.sub("", text) if "[repeated" in text else text, speaker)
 
 

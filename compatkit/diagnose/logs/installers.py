@@ -14,6 +14,7 @@ from compatkit.diagnose.fixes import install_command, quote, rule_finding, upgra
 from compatkit.diagnose.logs.builds import PACKAGE_NAME
 from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, quoted
 from compatkit.diagnose.logs.guesses import listed
+from compatkit.matrix.imports import distributions_for
 from compatkit.matrix.rules import Severity
 
 _START = r"(?<![\w.-])"
@@ -60,6 +61,11 @@ def _no_release(case: Case, found: re.Match[str]) -> Finding:
     releases = re.findall(r"\d[\w.+]*", offered[1]) if offered else []
     if not releases and re.search("connection broken by|Could not fetch URL", case.log.text):
         return rule_finding(case.rules["network-unreachable"], case.catalog)
+    if not releases and (meant := _meant(case, found["name"])):
+        fix = Fix(f"Install {meant}.", install_command([meant], case.installer))
+        return Finding(
+            "package-misnamed", "info", (), f"No version is at fault: the package is probably {meant}.", (fix,)
+        )
     message = f"The index has no release of {wanted} for this Python and platform."
     fixes = [Fix("Let compatkit find a Python that has one.", install_command([wanted], "compatkit"))]
     if releases:
@@ -67,6 +73,16 @@ def _no_release(case: Case, found: re.Match[str]) -> Finding:
         fixes.append(Fix("Or take a release that is offered.", install_command([name], case.installer)))
     fixes.append(Fix("An old pip does not recognise newer wheels.", upgrade_command("pip")))
     return Finding("no-matching-release", "error", (name, "python"), message, tuple(fixes))
+
+
+def _meant(case: Case, typed: str) -> str | None:
+    """The known distribution behind an import's name or a slip of the keyboard."""
+    import difflib
+
+    if canonicalize_name(typed) in case.packages:
+        return None
+    alike = difflib.get_close_matches(canonicalize_name(typed), sorted(case.packages), n=1, cutoff=0.92)
+    return next(iter([*distributions_for(case.catalog, typed), *alike]), None)
 
 
 def _other_python(case: Case, found: re.Match[str]) -> Finding:

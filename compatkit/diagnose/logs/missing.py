@@ -57,6 +57,8 @@ class Missing:
     owner: str = ""
     # The file of the module that was found.
     path: str = ""
+    # What the statement calls the object whose member is missing.
+    receiver: str = ""
 
     @property
     def dotted(self) -> str:
@@ -76,14 +78,15 @@ def what_is_missing(event: Event, aliases: dict[str, str]) -> Missing | None:
             groups = {key: value or "" for key, value in found.groupdict().items()}
             name, owner = groups.get("name", ""), groups.get("owner", "")
             if kind == "module":
-                name = _whole_module(name, event.statement)
+                name = name if "'" in found[0] else _python_2_module(name, event.statement)
             elif kind == "name" and not owner:
                 owner = _unaliased(_module_in(event.statement, name), aliases)
             elif kind == "results":
                 owner = _last_call(event.statement)
             elif kind in ("keyword", "arguments"):
                 owner = _unaliased(_callee(owner, name, event), aliases)
-            return Missing(kind, name, owner, re.sub(r"\\+", "/", groups.get("path", "")))
+            receiver = _module_in(event.statement, name).rpartition(".")[2] if kind == "member" else ""
+            return Missing(kind, name, owner, re.sub(r"\\+", "/", groups.get("path", "")), receiver)
     return None
 
 
@@ -105,21 +108,22 @@ def matches_use(missing: Missing, use: str) -> int:
     if missing.kind == "arguments" or found == wanted:
         return 3 if found == wanted else 0
     if missing.kind == "member":
-        return 0 if wanted[-1] != missing.name else 1 if wanted[0] == "*" else 2 * (wanted[-2:] == found[-2:])
+        is_named = wanted[-2:] in (found[-2:], [missing.receiver, missing.name])
+        return 2 if is_named else int(wanted == ["*", missing.name])
     if len(wanted) > 1 and found[: len(wanted)] == wanted:
         return 2 if missing.kind == "module" else 1  # Inside a module that went as a whole, or left a stub.
-    if len(found) > 1 and wanted[: len(found)] == found:
-        return 1  # The module around the name is gone too.
     # Packages export one module under several paths: `a._api.v2.train` is `a.train`.
     public = [part for part in found if not re.fullmatch(r"_\w*|api|v\d", part)]
     related = found[0].startswith(wanted[0]) or found[0] in wanted or wanted[0] in found
     return int(related and public[-2:] == wanted[-2:])
 
 
-def _whole_module(name: str, statement: str) -> str:
-    """Python 2 names only the end of the path that it did not find."""
+def _python_2_module(name: str, statement: str) -> str:
+    """Python 2 names the rest of the path, from the part that it did not find."""
     imported = re.match(rf"(?:from|import) +({_DOTTED})", statement)
-    return imported[1] if imported and imported[1].endswith("." + name) else name
+    if imported and f".{imported[1]}".endswith(f".{name}"):
+        return imported[1].removesuffix(name) + name.partition(".")[0]
+    return name
 
 
 def _module_in(statement: str, name: str) -> str:

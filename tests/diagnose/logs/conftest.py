@@ -12,7 +12,7 @@ id = "simlib-2-wrappers"
 kind = "usage"
 breaks = "simlib>=2"
 uses = ["simlib.wrappers.Monitor", "simlib.old", "simlib.start(password)", "simlib.make().reseed",
-        "simlib.make().advance[4]", "simlib.Recorder(folder)"]
+        "simlib.make().advance[4]", "simlib.Recorder(folder)", "simlib.shelf.all"]
 strings = "Swing-v0"
 why = "They went."
 source = "https://example.org/1"
@@ -43,6 +43,7 @@ source = "https://example.org/4"
 
 [[rule]]
 id = "arraylib-too-old"
+when = "tensorlib"
 breaks = "arraylib<1.20"
 symptom = "the array layout differs"
 why = "Built for the new layout."

@@ -38,6 +38,7 @@ PASTES = {
     "docker compose": prefixed("trainer_1  | "),
     "distributed rank": prefixed("[rank0]: "),
     "quoted": prefixed("> "),
+    "in bold": lambda text: text.replace("ValueError", "**ValueError").replace("4)", "4)**"),
     "fenced": lambda text: f"It fails:\n```python\n{text}```\nAny ideas?",
     "lost indentation": lambda text: "\n".join(line.strip() for line in text.splitlines()),
     "double spaced": lambda text: text.replace("\n", "\n\n"),

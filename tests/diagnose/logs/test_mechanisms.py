@@ -210,6 +210,8 @@ BLAMELESS = [
         "WARNING: Retrying after connection broken by 'NewConnectionError('Temporary failure in name resolution')'\n"
         "ERROR: No matching distribution found for fastsim",
     ),
+    ("package-misnamed", "ERROR: No matching distribution found for stable-baseline3[extra]"),
+    ("package-misnamed", "ERROR: No matching distribution found for cv2"),
     ("module-shadowed", raised("AttributeError: module 'gym' has no attribute 'make'")),
     ("module-shadowed", "ModuleNotFoundError: No module named 'ray.rllib.agents'; 'ray' is not a package"),
     ("module-shadowed", raised("AttributeError: module 'numpy' has no attribute 'bool'", "/project/numpy.py")),

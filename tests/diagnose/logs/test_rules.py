@@ -42,6 +42,8 @@ OWN_BUG = traceback("ZeroDivisionError: division by zero")
         "TypeError: Recorder.__init__() got an unexpected keyword argument 'folder'",
         traceback("TypeError: __init__() got an unexpected keyword argument 'folder'", statement="Recorder(folder=1)"),
         traceback("AttributeError: 'Swing' object has no attribute 'reseed'", f"{SITE}/simlib/core.py"),
+        traceback("AttributeError: 'dict' object has no attribute 'all'", statement="specs = shelf.all()"),
+        traceback("ImportError: No module named old.deep", statement="import simlib.old.deep"),
         "simlib.error.DeprecatedEnv: Env Swing-v0 not found (valid versions include ['Swing-v1'])",
     ],
 )
@@ -61,6 +63,10 @@ def test_a_rule_is_found_by_what_it_says_is_gone(explain, log):
 )
 def test_the_same_words_about_the_users_own_code_blame_nothing(explain, log):
     assert [(each.severity, each.culprits) for each in explain(log)] == [("info", ())]
+
+
+def test_a_missing_module_is_not_explained_by_a_name_that_left_it(explain):
+    assert summary(explain("No module named 'simlib.wrappers'")) == [("api-mismatch", "warning")]
 
 
 def test_a_line_without_its_context_is_only_a_possibility(explain):
