@@ -61,9 +61,10 @@ def test_credentials_never_reach_the_output(cli, tmp_path, style):
         (b"x " * 500_000, "no-packages"),
         (bytes(range(256)) * 20, "not-text"),
         (b"\n" * 20_000_001, "too-large"),
+        (b"x\n" * 100_001, "too-large"),
         (None, "no-such-path"),
     ],
-    ids=["empty", "log", "huge line", "binary", "huge file", "missing"],
+    ids=["empty", "log", "huge line", "binary", "huge file", "many lines", "missing"],
 )
 def test_bad_input(cli, tmp_path, content, code):
     if content is not None:

@@ -242,6 +242,11 @@ def test_setup_py_that_reads_a_file_or_computes_its_list(read, tmp_path):
     assert said(read(text, "setup.py")) == [("ray==1.1.0", 1)]
 
 
+def test_what_pip_prints_as_json(read):
+    file = read('```json\n[{"name": "ray", "version": "1.1.0"}]\n```\n')
+    assert (file.kind, said(file)) == ("freeze", [("ray==1.1.0", 2)])
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [

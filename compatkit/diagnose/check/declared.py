@@ -122,7 +122,7 @@ def _left_open(catalog: Catalog, file: DependencyFile, chosen: Chosen) -> Iterat
             "unpinned-dependency",
             "warning",
             tuple(limits),
-            f"The file does not limit {listing(limits, 12)}. If one of them comes in as a dependency, "
+            f"The file does not limit {listing(limits, 12)}. Should pip bring one in, "
             f"its newest release does not work with this {listing(pinned)}.",
             (Fix("Add a limit for each of these that gets installed.", install_command(pins, chosen.installer)),),
             chosen.choices[pinned[0]].place if pinned[0] in chosen.choices else at(file.path),

@@ -36,15 +36,16 @@ def native_findings(
     for owner, paths in binaries:
         modules = [path for path in paths if _MODULE.search(path) and (deep or path.count("/") <= 1)]
         lacking = {path: missing for path in modules if (missing := loader.missing(f"{owner.folder}/{path}"))}
-        if not lacking:
+        top = [path for path in modules if path.count("/") <= 1]
+        # Beside modules that load, the others may be for back ends that are not in use.
+        fatal = bool(top) and all(path in lacking for path in top)
+        if not fatal and not (deep and lacking):
             continue
         libraries = sorted({library for missing in lacking.values() for library in missing})
-        top = [path for path in modules if path.count("/") <= 1]
         first = next(iter(lacking))
         yield Finding(
             "missing-library",
-            # With some modules that load, the others may be for back ends that are not in use.
-            "error" if top and all(path in lacking for path in top) else "warning",
+            "error" if fatal else "warning",
             ("system", owner.name),
             f"{owner.label} links to {listing(libraries)}, which this machine lacks, so {first} cannot be imported.",
             _fixes(catalog, libraries),

@@ -98,7 +98,7 @@ def _allows(requires_python: str | None, python: Version) -> bool:
 
 
 def _unmet(owner: Distribution, culprits: list[str], needs: list[str], fix: Fix) -> Finding:
-    # conda goes by its own recipes, which often leave out what the metadata lists.
-    by_conda = owner.read("INSTALLER").strip() == "conda"
+    # conda goes by its own recipes, which often leave out what the metadata lists. Limits on Python are often guesses.
+    lenient = owner.read("INSTALLER").strip() == "conda" or culprits == ["python"]
     message = f"{owner.label} needs {listing(needs, 8)}."
-    return Finding("unmet-requirement", "warning" if by_conda else "error", (*culprits, owner.name), message, (fix,))
+    return Finding("unmet-requirement", "warning" if lenient else "error", (*culprits, owner.name), message, (fix,))

@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
+from compatkit.core.errors import InputError
 from compatkit.matrix.catalog import Catalog
 from compatkit.project.declared import Declared, Entry, FileKind, PythonHint, Role, Unread
 from compatkit.project.readers.entries import NAME, conda_entry, pip_entry, python_hint
 
-_LONGEST_LINE = 100_000
+_LONGEST_LINE = 20_000
+_MOST_LINES = 100_000
 _SMALLEST_DUMP = 10
 
 _DEBRIS = re.compile(
@@ -55,6 +57,9 @@ Reading = tuple[FileKind, list[Entry | Include]]
 
 
 def read_list(text: str, path: Path, catalog: Catalog) -> Reading:
+    if text.count("\n") > _MOST_LINES:
+        message = f"{path.name} has over {_MOST_LINES:,} lines, too many for a list of packages."
+        raise InputError("too-large", message, "Give only the list. `compatkit explain` reads logs.")
     entries: list[Entry | Include] = []
     rows: list[Entry] = []
     for number, line in _logical_lines(text):

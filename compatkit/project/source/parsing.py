@@ -17,6 +17,7 @@ _PYTHON2 = (
 )
 # An ordinary name until Python 3.7.
 _ASYNC = re.compile(r"\basync(?= *[=,)])")
+_DATA_LINE = re.compile(r"(?m)^.{2000,}")
 ASYNC_STAND_IN = "async_as_a_name"
 
 
@@ -48,7 +49,7 @@ def _salvage(text: str) -> list[ast.stmt]:
 
     statements: list[ast.stmt] = []
     try:
-        pending: list[Any] = [parso.parse(text)]  # type: ignore[no-untyped-call]
+        pending: list[Any] = [parso.parse(_DATA_LINE.sub("", text))]  # type: ignore[no-untyped-call]
         while pending:
             node = pending.pop()
             line, column = node.start_pos

@@ -1,5 +1,7 @@
 import pytest
 
+from compatkit.simulator.launch import stand_in_command
+from tests.simulator.support import free_port, running
 from tests.support.installs import lay_out_venv, unpack
 
 LINUX = ("--platform", "linux-x86_64")
@@ -65,3 +67,12 @@ def test_the_egg_against_python(check, tmp_path, monkeypatch, python, expected):
     assert check(install(), "env", "--carla-root", "sim", *LINUX).brief == expected
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "sim/PythonAPI/carla/dist" / EGG))
     assert check({}, "env", "--ignore", "carla-root-unset", *LINUX).brief == expected
+
+
+def test_the_client_against_a_running_server(check, catalog):
+    port = free_port()
+    server = ("--carla-server", f"127.0.0.1:{port}")
+    with running(stand_in_command(catalog, "0.9.11", port), port):
+        assert check({}, "--carla", "0.9.11", *server) == []
+        assert check({}, "--carla", "0.9.13", *server).brief == ["error carla-version-mismatch"]
+    assert check({}, "--carla", "0.9.11", *server).brief == ["error carla-unreachable"]
