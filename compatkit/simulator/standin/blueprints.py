@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -29,7 +30,8 @@ class _Attributes:
 
     def on_wire(self, first_type: int) -> dict[str, list[object]]:
         attributes: dict[str, list[object]] = {}
-        for kind, table in enumerate((self.bool_, self.int_, self.float_, self.string, self.color), first_type):
+        tables: list[Mapping[str, tuple[object, ...]]] = [self.bool_, self.int_, self.float_, self.string, self.color]
+        for kind, table in enumerate(tables, first_type):
             for name, values in table.items():
                 texts = [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
                 attributes[name] = [name, kind, texts[0] if texts else "", texts, self.modifiable, False]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import os
+import signal
 import socket
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any
+from typing import NoReturn
 
 from packaging.version import Version
 
@@ -31,7 +32,7 @@ _FRAME_SECONDS = 0.05
 _SHORTEST_FREE_FRAME, _LONGEST_FREE_FRAME = 0.01, 0.1
 _LISTENER_GRACE = 0.25
 _UNAWAITED_TICK_DELAY = 0.015
-_TRAFFIC_MANAGER_DELAY, _BRAKE_DELAY = 0.002, 0.005
+_TRAFFIC_MANAGER_DELAY, _LONGEST_POLL_WAIT, _BRAKE_DELAY = 0.004, 0.1, 0.005
 _MOST_UNSENT_BYTES = 64 << 20
 
 
@@ -40,16 +41,15 @@ def serve(
     version: Version,
     port: int,
     stream_port: int | None = None,
-    on_ready: Callable[[], None] | None = None,
-) -> None:
+    on_ready: Callable[[], None] = lambda: None,
+) -> NoReturn:
     """Pose as that release on loopback until interrupted. Streams use the next port unless told otherwise."""
     layout = find_layout(catalog, version)
     world = World(version, layout, load_library(catalog, version, layout))
     # Whoever waits for the server watches the port for calls, so that one opens last.
     with _listen(port + 1 if stream_port is None else stream_port) as streams, _listen(port) as calls:
-        if on_ready:
-            on_ready()
-        asyncio.run(_Server(world, streams.getsockname()[1]).run(calls, streams))
+        asyncio.run(_Server(world, streams.getsockname()[1]).run(calls, streams, on_ready))
+    raise KeyboardInterrupt
 
 
 def _listen(port: int) -> socket.socket:
@@ -75,10 +75,26 @@ class _Server:
         self._newest_awaited_actor = 0
         self._last_frame = time.monotonic()
 
-    async def run(self, calls: socket.socket, streams: socket.socket) -> None:
-        asyncio.get_running_loop().set_exception_handler(_report_unless_interrupted)
-        await asyncio.start_server(self._stream, sock=streams)
-        await asyncio.start_server(self._converse, sock=calls)
+    async def run(self, calls: socket.socket, streams: socket.socket, on_ready: Callable[[], None]) -> None:
+        """Returns once a signal has come that would have raised KeyboardInterrupt, perhaps half-way through a call."""
+        servers = [
+            await asyncio.start_server(self._stream, sock=streams),
+            await asyncio.start_server(self._converse, sock=calls),
+        ]
+        clock = asyncio.create_task(self._run_freely())
+        for number in signal.valid_signals():
+            if signal.getsignal(number) is signal.default_int_handler:
+                with suppress(NotImplementedError):
+                    asyncio.get_running_loop().add_signal_handler(number, clock.cancel)
+        on_ready()
+        with suppress(asyncio.CancelledError):
+            await clock
+        for server in servers:
+            server.close()
+        await asyncio.sleep(_SHORTEST_FREE_FRAME)  # Connections that were just accepted must start before they can end.
+
+    async def _run_freely(self) -> None:
+        """Frames that nobody asked for, while anyone is watching."""
         while True:
             while not self._listeners.get(STATE_STREAM):
                 await self._next_subscription()
@@ -90,32 +106,40 @@ class _Server:
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         _send_promptly(writer)
         peer = Connection(reader, writer)
+        polled = polled_last_frame = False
         with closing(writer), suppress(NotRpc, EOFError, OSError, asyncio.CancelledError):
             while await peer.has_call():
                 call = peer.calls.popleft()
                 if self._world.traffic_managers and self._brake.should_delay(call):
                     await peer.has_call(_BRAKE_DELAY)
                 reply = self._dispatcher.answer(call)
+                polled |= call.name == SETTINGS_POLL
                 if self._world.cues:
                     if self._world.settings.synchronous:
-                        await self._let_client_catch_up(peer)
+                        polled |= await self._let_client_catch_up(peer, poll_due=polled_last_frame and not polled)
+                        polled, polled_last_frame = False, polled
                         await self._await_new_listeners()
                     while self._world.cues:
                         self._world.cues -= 1
                         self._frame()
                 peer.reply(reply)
 
-    async def _let_client_catch_up(self, peer: Connection) -> None:
-        """Clients have races that the simulator's slow frames hide, and that end in waiting for ever."""
+    async def _let_client_catch_up(self, peer: Connection, *, poll_due: bool) -> bool:
+        """Clients have races that the simulator's slow frames hide, and that end in waiting for ever.
+
+        Tells whether a poll was answered meanwhile.
+        """
         if not self._world.layout.blocking_tick:
             # `wait_for_tick` misses a frame that comes before it has begun.
             await peer.has_call(_UNAWAITED_TICK_DELAY)
         elif self._world.traffic_managers:
             # A traffic manager polls and then sleeps, and misses a frame that comes just as it falls asleep.
-            await peer.has_call(_TRAFFIC_MANAGER_DELAY)
+            await peer.has_call(_LONGEST_POLL_WAIT if poll_due else _TRAFFIC_MANAGER_DELAY)
             if peer.calls and peer.calls[0].name == SETTINGS_POLL:
                 peer.reply(self._dispatcher.answer(peer.calls.popleft()))
                 await peer.has_call(_TRAFFIC_MANAGER_DELAY)
+                return True
+        return False
 
     async def _stream(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         _send_promptly(writer)
@@ -170,9 +194,3 @@ class _Server:
 def _send_promptly(writer: asyncio.StreamWriter) -> None:
     with suppress(OSError):
         writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-
-
-def _report_unless_interrupted(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    # A signal raises in whichever connection is being served, and asyncio would log that as its fault.
-    if not isinstance(context.get("exception"), KeyboardInterrupt):
-        loop.default_exception_handler(context)
