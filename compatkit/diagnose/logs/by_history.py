@@ -36,7 +36,8 @@ def with_history(case: Case, index: Index, suspicion: Suspicion, missing: Missin
         states = {span.state for span in history.spans}
         if "present" in states and (len(states) > 1 or is_certain):
             return _bounded(case, suspicion, history)
-        if states == {"absent"} and is_certain:
+        # An object may get a member from elsewhere, so only a module's files can show that a name never existed.
+        if states == {"absent"} and is_certain and missing.module:
             return _never_there(suspicion, history)
     return finding
 

@@ -22,7 +22,9 @@ _CLAUSE = r"(?:[<>]=?|[=!~]=) ?\d[\w.*+]{0,30}(?<!\.)"
 _SPECIFIER = rf"{_CLAUSE}(?:, ?{_CLAUSE}){{0,9}}"
 _WANTED = rf"(?P<name>{PACKAGE_NAME})(?:\[[\w,-]{{1,80}}\])? ?\(?(?P<specifier>{_SPECIFIER})?"
 
-_ANY_REQUIREMENT = rf"(?<![\w./-])({PACKAGE_NAME})(?:\[[\w,-]{{1,80}}\])?(?: ?\(?{_CLAUSE}| \d+\.\S* depends on)"
+_ANY_REQUIREMENT = (
+    rf"(?<![\w./-])(?!and |or )({PACKAGE_NAME})(?:\[[\w,-]{{1,80}}\])?(?: ?\(?{_CLAUSE}| \d+\.\S* depends on)"
+)
 _MOST_MATCHES = 20
 
 _Reading = Callable[[Case, re.Match[str]], Finding]
@@ -135,9 +137,9 @@ def _conflict(case: Case, found: re.Match[str]) -> Finding:
 # Each with words that must be in the log, so that most patterns are never compiled.
 _READINGS: list[tuple[tuple[str, ...], str, _Reading]] = [
     (
-        ("satisfies the req", "No matching dist", "no version of", "has no wheels"),
+        ("satisfies the req", "No matching dist", "no version of", "wheels"),
         rf"(?:satisfies the requirement|No matching distribution found for|there (?:is|are) no versions? of"
-        rf"|Because(?= \S+ has no wheels)) {_WANTED}",
+        rf"|Because(?= \S+ has no (?:usable )?wheels)) {_WANTED}",
         _no_release,
     ),
     (
@@ -172,7 +174,8 @@ _READINGS: list[tuple[tuple[str, ...], str, _Reading]] = [
     (("is required for a normal",), rf"{_START}{_WANTED} is required for a normal functioning", _unmet),
     (
         ("conflict is caused", "No solution found", "UnsatisfiableError", "solving failed", "Cannot install "),
-        r"The conflict is caused by|No solution found when resolving(?![\s\S]{0,300}(?:no versions? of|has no wheels))"
+        r"The conflict is caused by"
+        r"|No solution found when resolving(?![\s\S]{0,300}(?:no versions? of|has no (?:usable )?wheels))"
         r"|UnsatisfiableError|version solving failed|Cannot install (?=.*conflicting dep)(?![\s\S]*conflict is caused)",
         _conflict,
     ),

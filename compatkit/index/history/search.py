@@ -12,7 +12,6 @@ from itertools import groupby, pairwise
 
 from packaging.version import Version
 
-from compatkit import __version__
 from compatkit.core import progress
 from compatkit.core.errors import CompatkitError, InputError
 from compatkit.core.files import text_sha256, write_text
@@ -24,6 +23,8 @@ from compatkit.index.history.names import Answer, ApiName, State, unknown
 # Bisection alone misses a name that came and went between two releases, so this many are read to begin with.
 FIRST_SAMPLE = 12
 _AT_ONCE = 6
+# Answers are cached under this number: raise it when `look_up` would answer differently.
+_LOOKUP_REVISION = 1
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def bisect_changes(
 
 def _answer(index: Index, file: File, name: ApiName) -> Answer:
     with closing(Archive(index, file)) as archive:
-        cached = archive.folder / f"{text_sha256(f'{__version__} {name!r}')[:24]}.json"
+        cached = archive.folder / f"{text_sha256(f'{_LOOKUP_REVISION} {name!r}')[:24]}.json"
         with suppress(OSError, ValueError, TypeError):
             return Answer(*json.loads(cached.read_bytes()))
         try:

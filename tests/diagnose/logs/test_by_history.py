@@ -50,6 +50,11 @@ def test_the_releases_give_the_direction_and_the_boundary(explain, index, log, e
     )
 
 
+def test_a_member_that_no_release_defines_keeps_its_suspect(explain, index):
+    log = "File \"/e/site-packages/drawlib/a.py\", line 1\nAttributeError: 'drawlib.Canvas' object has no attribute 'x'"
+    assert explain(log, index=index)[0].culprits == ("drawlib",)
+
+
 def test_a_name_that_never_existed_blames_nothing(explain, index):
     (finding,) = explain(NO_PEN.format("Olb"), index=index)
     assert (finding.severity, finding.culprits, "misspelt" in finding.message) == ("info", (), True)

@@ -34,7 +34,7 @@ ERROR: Cannot install fastsim==0.2 and viewlib==1.0 because these package versio
 
 The conflict is caused by:
     fastsim 0.2 depends on drawlib<=1.5.0
-    viewlib 1.0 depends on drawlib>=2
+    viewlib 1.0 depends on drawlib<3 and >=2
 
 To fix this you could try to:
 ERROR: ResolutionImpossible: for help visit the documentation
@@ -121,7 +121,7 @@ BLAMED = {
     ),
     "no release, by uv": (
         "  \xd7 No solution found when resolving dependencies:\n"
-        "  \u2570\u2500\u25b6 Because fastsim==0.2 has no wheels with a matching Python ABI tag, ...",
+        "  \u2570\u2500\u25b6 Because fastsim==0.2 has no usable wheels, ...",
         ("no-matching-release", "error", ["fastsim", "python"], '--with "fastsim==0.2"'),
     ),
     "no release, by conda": (
