@@ -2,8 +2,8 @@
 
     python benchmarks/startup.py [PYTHON...]
 
-Two empty environments, one with the runtime, are started in turn. The figure is the median of the paired differences
-in processor time, which other load on the machine hardly moves.
+Two empty environments, one with the runtime, are started in turn. The figure is the difference in processor time
+between their lowest deciles: other load on the machine only ever adds time. The medians' difference is shown beside it.
 """
 
 from __future__ import annotations
@@ -33,22 +33,24 @@ def start_ms(python: Path) -> float:
     return (usage.ru_utime + usage.ru_stime) * 1000
 
 
-def measure(version: str, folder: Path, catalog: Catalog) -> tuple[float, float]:
-    """A plain start, and what the runtime adds."""
+def measure(version: str, folder: Path, catalog: Catalog) -> tuple[list[float], list[float]]:
+    """The deciles of plain starts, and of starts with the runtime."""
     uv, interpreter = Uv(configured_settings()), find_interpreter(version)
     plain, shimmed = (uv.create_environment(folder / name, interpreter) for name in ("plain", "shims"))
     activate(inspect_environment(shimmed).site_packages, catalog, list(load_shims(catalog)))
     pairs = [(start_ms(plain), start_ms(shimmed)) for _ in range(PAIRS)]
-    return statistics.median(base for base, _ in pairs), statistics.median(more - base for base, more in pairs)
+    without, with_runtime = (statistics.quantiles(times, n=10) for times in zip(*pairs, strict=True))
+    return without, with_runtime
 
 
 def main() -> int:
     catalog, worst = Catalog(), 0.0
     for version in sys.argv[1:] or ["3.6", "3.9", "3.13", "3.15"]:
         with tempfile.TemporaryDirectory() as folder:
-            base, added = measure(version, Path(folder), catalog)
+            plain, shimmed = measure(version, Path(folder), catalog)
+        added, median = shimmed[0] - plain[0], shimmed[4] - plain[4]
         worst = max(worst, added)
-        print(f"Python {version}: {base:.1f} ms, and {added:.2f} ms more with {len(load_shims(catalog))} shims")
+        print(f"Python {version}: {plain[0]:.1f} ms; the shims add {added:.2f} ms (median {median:.2f})")
     return int(worst > TARGET_MS)
 
 

@@ -26,6 +26,8 @@ class _Matches(list):  # type: ignore[type-arg]
 
 
 def translate_blueprints(shim: Shim, carla: "Any") -> None:
+    if not hasattr(carla, "BlueprintLibrary"):  # CARLA 0.8, or a project's own package.
+        return
     equivalents = {name: others.split("\n") for name, others in shim.data["blueprint-equivalents"].items()}
     library, actors = carla.BlueprintLibrary, carla.ActorList
     real_find, real_filter = library.find, library.filter
