@@ -10,6 +10,7 @@ __all__ = [
     "Finding",
     "Resolution",
     "SmokeResult",
+    "check_path",
     "explain_log",
     "resolve_project",
     "smoke_project",
@@ -18,7 +19,7 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from compatkit.api import explain_log, resolve_project, smoke_project, sync_project
+    from compatkit.api import check_path, explain_log, resolve_project, smoke_project, sync_project
     from compatkit.core.errors import CompatkitError
     from compatkit.diagnose.finding import Finding
     from compatkit.resolve.resolution import Resolution

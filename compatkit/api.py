@@ -67,6 +67,13 @@ def smoke_project(
     return smoke(Path(project), Request(), spec, None, _catalog(matrices), RunOptions())
 
 
+def check_path(path: Folder, *, deep: bool = False, matrices: Iterable[Folder] = ()) -> list[Finding]:
+    """Audit an environment, a dependency file or a project, without running its code."""
+    from compatkit.diagnose.check import audit
+
+    return list(audit.audit(_catalog(matrices), Path(path), audit.Options(deep=deep)).findings)
+
+
 def explain_log(log: str, *, matrices: Iterable[Folder] = ()) -> list[Finding]:
     """The causes of the failures in the text `log`, the fatal one first. It does not use the network."""
     from compatkit.diagnose import explain
