@@ -39,6 +39,11 @@ def verdict(frame: Optional[FrameType], question: str) -> str:
     return OLD
 
 
+def is_settled(frame: FrameType, question: str) -> bool:
+    """Whether this call site's verdict holds whoever calls the function that it is in."""
+    return _verdicts.get((id(frame.f_code), frame.f_lasti, question), _OUTER) is not _OUTER
+
+
 def is_old(frame: Optional[FrameType], behind: str = "") -> bool:
     """Whether the caller is old code, looking behind the modules whose names start with `behind`."""
     while behind and frame and str(frame.f_globals.get("__name__")).startswith((behind, RUNTIME)):
@@ -47,7 +52,8 @@ def is_old(frame: Optional[FrameType], behind: str = "") -> bool:
 
 
 def is_own(thing: object) -> bool:
-    return str(getattr(thing, "__module__", "")).partition(".")[0] in OWN_PACKAGES
+    """Whether a class or function is the package's, or was put there by a shim."""
+    return str(getattr(thing, "__module__", "")).partition(".")[0] in (*OWN_PACKAGES, RUNTIME)
 
 
 def _judge(frame: FrameType, question: str) -> str:

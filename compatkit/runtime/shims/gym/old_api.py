@@ -5,16 +5,18 @@ The adapters' closures hold only what can be pickled: Ray sends a script's class
 """
 
 import functools
+import inspect
 from sys import _getframe
-from typing import Any, Dict
+from typing import Any, Dict, Tuple
 
 from ...shim import Shim
 from . import forwarding, making, random_state, render, spaces, underscore
-from .callers import AS_IS, NEW, OLD, OLD_IF_PAIR, RESET, STEP, is_old, is_own, verdict
+from .callers import AS_IS, NEW, OLD, OLD_IF_PAIR, OWN_PACKAGES, RESET, STEP, is_old, is_own, is_settled, verdict
+from .evidence import package_of
 from .patching import Parameters, adapt, definer, first_time, on_subclasses, parameters, root_of
-from .results import five_values, four_values, has_info, lacks_info
+from .results import five_values, four_values, has_info, is_observation
 
-_PENDING_SEED = "_compatkit_seed"
+_TAKES_MORE = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 # What `Wrapper.__init__` sets. Old wrappers often only assign `self.env`.
 _WRAPPER_FIELDS = ("_action_space", "_observation_space", "_reward_range", "_metadata", "_cached_spec")
 
@@ -47,76 +49,106 @@ def _adapt_class(shim: Shim, core: Any, cls: Any) -> None:
 
 
 def adapt_results(shim: Shim, cls: Any, base: Any) -> None:
+    base._compatkit_seed = None  # A seed that waits for the next `reset`.
     for suffix in ("", "_wait") if hasattr(cls, "step_async") else ("",):
         adapt(cls, base, "step" + suffix, functools.partial(_step_adapter, shim))
         adapt(cls, base, "reset" + suffix, functools.partial(_reset_adapter, shim))
 
 
 def _step_adapter(shim: Shim, inner: Any) -> Any:
-    def step(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        result = inner(self, *arguments, **keywords)
-        wanted = verdict(_getframe(1), STEP)
-        # A named tuple is some library's own protocol, which its callers know.
-        if type(result) is tuple or type(result) is list:
-            if len(result) == 5:
-                if wanted == OLD:
-                    shim.fire()
-                    return four_values(self, result)
-            elif len(result) == 4 and wanted == NEW:
-                shim.fire()
-                return five_values(self, result)
-        return result
+    def any_step(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        return _shaped(shim, self, inner(self, *arguments, **keywords), verdict(_getframe(1), STEP))
 
-    return step
+    # This runs at every step of every layer, so the usual signature gets a version that remembers its last caller.
+    last: Tuple[Any, int, bool] = (None, 0, False)
+    own_caller = None
+
+    def step(self: Any, action: Any) -> Any:
+        nonlocal last, own_caller
+        frame = _getframe(1)
+        if frame.f_code is own_caller:
+            return inner(self, action)
+        result = inner(self, action)
+        code, offset, old = last
+        if frame.f_code is code and frame.f_lasti == offset and len(result) == 5:
+            if not old:
+                return result
+            observation, reward, terminated, truncated, info = result
+            return (observation, reward, terminated, info) if truncated is False else four_values(self, result)
+        wanted = verdict(frame, STEP)
+        if type(result) is tuple and len(result) == 5 and is_settled(frame, STEP):
+            last = (frame.f_code, frame.f_lasti, wanted == OLD)
+            if wanted == NEW and is_own(inner) and package_of(frame.f_globals) in OWN_PACKAGES:
+                own_caller = frame.f_code
+        return _shaped(shim, self, result, wanted)
+
+    code = inner.__code__
+    usual = code.co_varnames[1 : code.co_argcount] == ("action",) and not inner.__defaults__
+    return step if usual and not code.co_kwonlyargcount and not code.co_flags & _TAKES_MORE else any_step
+
+
+def _shaped(shim: Shim, env: Any, result: Any, wanted: str) -> Any:
+    # A named tuple is some library's own protocol, which its callers know.
+    if type(result) in (tuple, list) and (len(result), wanted) in ((5, OLD), (4, NEW)):
+        shim.fire()
+        return four_values(env, result) if wanted == OLD else five_values(env, result)
+    return result
 
 
 def _reset_adapter(shim: Shim, inner: Any) -> Any:
     takes = parameters(inner)
     # Such a `reset` is old for sure, so a pair from it is not an observation and an info.
     seedless = "seed" not in takes.names and not takes.any_keyword
+    current, may_give_info = {"seed", "options"} <= takes.names, "return_info" in takes.names
 
     def reset(self: Any, *arguments: Any, **keywords: Any) -> Any:
         wanted = verdict(_getframe(1), RESET)
-        if "return_info" in keywords and "return_info" not in takes.names:
-            shim.fire()
-            wanted = NEW if keywords.pop("return_info") else OLD
-        elif "return_info" in takes.names:
-            if wanted == NEW and len(arguments) < 2:
-                keywords.setdefault("return_info", True)
-            elif keywords.get("return_info"):
-                wanted = AS_IS
-        if seedless and "seed" in keywords and wanted == AS_IS:
-            wanted = NEW
-        if keywords or _PENDING_SEED in vars(self):
+        # Wrappers pass both keywords on even when they are None.
+        blank = current and len(keywords) == 2 and keywords.get("seed", 0) is None is keywords.get("options", 0)
+        if (keywords and not blank) or may_give_info or self._compatkit_seed is not None:
+            wanted = _ask_for_info(shim, takes, arguments, keywords, wanted)
+            if seedless and "seed" in keywords and wanted == AS_IS:
+                wanted = NEW
             _fit_keywords(shim, self, takes, keywords)
         result = inner(self, *arguments, **keywords)
-        if wanted == NEW:
-            if lacks_info(self, result):
-                shim.fire()
-                return result, {}
-        elif not seedless and _wants_observation(wanted, self, result):
+        if wanted == AS_IS:
+            return result
+        if has_info(self, result):
+            if wanted == NEW or seedless or (wanted == OLD_IF_PAIR and not _is_pair(result[0])):
+                return result
             shim.fire()
             return result[0]
+        if wanted == NEW and is_observation(self, result):
+            shim.fire()
+            return result, {}
         return result
 
     return reset
 
 
-def _wants_observation(wanted: str, env: Any, result: Any) -> bool:
-    if wanted == AS_IS or not has_info(env, result):
-        return False
-    observation = result[0]
-    is_pair = getattr(observation, "ndim", 1) > 0 and hasattr(observation, "__len__") and len(observation) == 2
-    return wanted != OLD_IF_PAIR or is_pair
+def _ask_for_info(shim: Shim, takes: Parameters, arguments: Any, keywords: Dict[str, Any], wanted: str) -> str:
+    """`return_info` chose the shape from gym 0.22 to 0.25. Gives the verdict that follows from it."""
+    if "return_info" not in takes.names:
+        if "return_info" not in keywords:
+            return wanted
+        shim.fire()
+        return NEW if keywords.pop("return_info") else OLD
+    if wanted == NEW and len(arguments) < 2:
+        keywords.setdefault("return_info", True)
+    return AS_IS if wanted != NEW and keywords.get("return_info") else wanted
+
+
+def _is_pair(observation: Any) -> bool:
+    return getattr(observation, "ndim", 1) > 0 and hasattr(observation, "__len__") and len(observation) == 2
 
 
 def _fit_keywords(shim: Shim, env: Any, takes: Parameters, keywords: Dict[str, Any]) -> None:
     """Change a call's keywords into those that this `reset` takes."""
     wraps = "env" in vars(env)
-    if "seed" in takes.names or takes.any_keyword:
-        pending = vars(env).pop(_PENDING_SEED, None)
-        if pending is not None and keywords.get("seed") is None:
-            keywords["seed"] = pending
+    if env._compatkit_seed is not None and "seed" in takes.names:
+        if keywords.get("seed") is None:
+            keywords["seed"] = env._compatkit_seed
+        env._compatkit_seed = None
     if "seed" in keywords and "seed" not in takes.names:
         seed = keywords["seed"] if takes.any_keyword else keywords.pop("seed")
         if seed is None:
@@ -145,22 +177,20 @@ def _add_seed(shim: Shim, core: Any) -> None:
         if not is_own(reset) and "seed" in parameters(reset.reset).names:
             # It may hand the seed to an emulator, which only its own `reset` knows how to do.
             shim.notice("{} is seeded at its next reset, with another random stream".format(type(self).__name__))
-            vars(self)[_PENDING_SEED] = seed
+            self._compatkit_seed = seed
         return [seed]
 
-    core.Env.seed = seed
-    core.Wrapper.seed = _WrappedSeed()
+    core.Env.seed, core.Wrapper.seed = seed, _WrappedSeed()
 
 
 class _WrappedSeed:
     """`Wrapper.seed`. Not a method, because some current environments keep a number under that name."""
 
     def __get__(self, wrapper: Any, owner: Any = None) -> Any:
-        return _seed_wrapped if wrapper is None else wrapper.env.seed
+        return self if wrapper is None else wrapper.env.seed
 
-
-def _seed_wrapped(wrapper: Any, seed: Any = None) -> Any:
-    return wrapper.env.seed(seed)
+    def __call__(self, wrapper: Any, seed: Any = None) -> Any:
+        return wrapper.env.seed(seed)
 
 
 def _loosen_wrapper(shim: Shim, core: Any) -> None:

@@ -18,7 +18,7 @@ _STREAM_NAMES = ("randint", "rand", "randn", "random_sample", "random_integers",
 def install(shim: Shim, seeding: Any) -> None:
     if not first_time(seeding, "np_random"):
         return
-    helpers = (hash_seed, create_seed, _int_list_from_bigint)
+    helpers = (hash_seed, create_seed, _bigint_from_bytes, _int_list_from_bigint)
     restore(shim, seeding, {helper.__name__: functools.partial(_same, helper) for helper in helpers})
     if hasattr(seeding.np_random(0)[0], "randint"):
         return
@@ -49,7 +49,9 @@ def upgrade_copies(shim: Shim, cls: Any) -> None:
     plain = getattr(random, "Generator", None)
 
     def np_random(self: Any) -> Any:
-        generator = current.__get__(self)
+        generator = self._np_random
+        if generator is None:
+            generator = current.__get__(self)
         if type(generator) is plain:
             generator = self._np_random = _with_old_names(shim, generator)
         return generator
@@ -68,12 +70,16 @@ def create_seed(a: Any = None, max_bytes: int = 8) -> int:
     if isinstance(a, int):
         return a % (1 << 8 * max_bytes)
     raw = os.urandom(max_bytes) if a is None else a.encode() + hashlib.sha512(a.encode()).digest()
-    return int.from_bytes(raw[:max_bytes], "little")
+    return _bigint_from_bytes(raw[:max_bytes])
 
 
 def hash_seed(seed: Optional[int] = None, max_bytes: int = 8) -> int:
     text = str(create_seed(max_bytes=max_bytes) if seed is None else seed)
-    return int.from_bytes(hashlib.sha512(text.encode()).digest()[:max_bytes], "little")
+    return _bigint_from_bytes(hashlib.sha512(text.encode()).digest()[:max_bytes])
+
+
+def _bigint_from_bytes(raw: bytes) -> int:
+    return int.from_bytes(raw, "little")
 
 
 def _int_list_from_bigint(bigint: int) -> List[int]:

@@ -44,17 +44,15 @@ def has_info(env: Any, result: Any) -> bool:
     """Whether `reset` gave an observation and an info, and not an observation that happens to be such a pair."""
     if type(result) is not tuple or len(result) != 2 or not isinstance(result[1], dict):
         return False
-    parts = _tuple_parts(env)
+    parts = _tuple_parts(env) if result[1] else ()
     if len(parts) == 2 and isinstance(getattr(parts[1], "spaces", None), dict):
         return set(result[1]) != set(parts[1].spaces)
     return True
 
 
-def lacks_info(env: Any, result: Any) -> bool:
-    """A pair that is no observation is the environment's own idea of `reset`, and its callers expect it."""
-    if type(result) is tuple and len(result) == 2:
-        return len(_tuple_parts(env)) == 2 and not has_info(env, result)
-    return True
+def is_observation(env: Any, result: Any) -> bool:
+    """A pair that the space does not call for is the environment's own idea of `reset`, which its callers expect."""
+    return type(result) is not tuple or len(result) != 2 or len(_tuple_parts(env)) == 2
 
 
 def _tuple_parts(env: Any) -> Any:

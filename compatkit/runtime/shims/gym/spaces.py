@@ -71,7 +71,8 @@ def _count_in_plain_integers(shim: Shim, spaces: Any) -> None:
 
 
 def install_prng(shim: Shim, spaces: Any) -> None:
-    restore(shim, spaces, {"prng": functools.partial(_prng, shim, spaces.__name__ + ".prng")})
+    prng = spaces.__name__ + ".prng"
+    restore(shim, spaces, {"prng": prng, "np_random": prng + ":np_random", "seed": prng + ":seed"})
 
 
 def supply_prng(shim: Shim, name: str) -> Callable[[], Any]:

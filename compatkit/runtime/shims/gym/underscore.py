@@ -5,7 +5,7 @@ from typing import Any
 
 from ...shim import Shim
 from .callers import is_own
-from .patching import definer, first_time, on_subclasses, parameters
+from .patching import first_time, on_subclasses, parameters
 
 _CORE = ("step", "reset")
 _TRANSFORMS = ("observation", "reward", "action", "reverse_action")
@@ -22,7 +22,7 @@ def _publish(shim: Shim, core: Any, cls: Any) -> None:
         return
     wraps = issubclass(cls, core.Wrapper)
     # In a class that has the public methods, `_seed` and `_render` are only its helpers.
-    if any(not is_own(definer(cls, name)) and not _is_published(cls, name) for name in _CORE):
+    if any(not is_own(getattr(cls, name)) and not _is_published(cls, name) for name in _CORE):
         return
     names = [name for name in _CORE + _OTHERS if _lacks_public(cls, name)]
     names += [name for name in _TRANSFORMS if wraps and hasattr(cls, name) and _lacks_public(cls, name)]
@@ -34,8 +34,8 @@ def _publish(shim: Shim, core: Any, cls: Any) -> None:
 
 
 def _lacks_public(cls: Any, name: str) -> bool:
-    private, public = definer(cls, "_" + name), definer(cls, name)
-    if private is None or is_own(private) or not callable(getattr(cls, "_" + name)):
+    private, public = getattr(cls, "_" + name, None), getattr(cls, name, None)
+    if not callable(private) or is_own(private):
         return False
     return public is None or is_own(public)
 

@@ -15,14 +15,16 @@ _PENDING_SEED = "_compatkit_seed"
 
 def install(shim: Shim, module: Any) -> None:
     turns, parallel = module.AECEnv, module.ParallelEnv
-    if not hasattr(turns, "_was_dead_step"):
+    if "seed" not in parameters(turns.reset).names:
         return
+    splits_done = hasattr(turns, "_was_dead_step")
     gives_infos = "tuple" in str(parallel.reset.__annotations__.get("return")).lower()
     own_verdicts["pettingzoo", PARALLEL_RESET] = NEW if gives_infos else OLD
-    own_verdicts["pettingzoo", STEP] = own_verdicts["pettingzoo", STYLE] = NEW
-    turns.dones = _MergedDones(shim)
-    turns._was_done_step = lambda env, action: env._was_dead_step(action)
-    turns._dones_step_first = lambda env: env._deads_step_first()
+    own_verdicts["pettingzoo", STEP] = own_verdicts["pettingzoo", STYLE] = NEW if splits_done else OLD
+    if splits_done:
+        turns.dones = _MergedDones(shim)
+        turns._was_done_step = lambda env, action: env._was_dead_step(action)
+        turns._dones_step_first = lambda env: env._deads_step_first()
     adapt(turns, turns, "last", functools.partial(_step_adapter, shim))
     for base in (turns, parallel):
         base.seed = _seeder(shim)
@@ -30,7 +32,7 @@ def install(shim: Shim, module: Any) -> None:
 
 
 def _adapt_class(shim: Shim, base: Any, is_parallel: bool, cls: Any) -> None:
-    if not is_parallel and _keeps_dones(cls):
+    if hasattr(base, "_was_dead_step") and _keeps_dones(cls):
         cls.terminations, cls.truncations = _split_dones(shim)
     adapt(cls, base, "step" if is_parallel else "last", functools.partial(_step_adapter, shim))
     adapt(cls, base, "reset", functools.partial(_reset_adapter, shim, is_parallel))
