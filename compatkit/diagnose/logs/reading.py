@@ -109,7 +109,8 @@ class _Excerpts:
     """The surroundings of each line that speaks of failure and is unlike every line before it."""
 
     def __init__(self, symptoms: Collection[str]) -> None:
-        self._unseen_symptoms = set(symptoms)
+        # Looking up one inner word is far quicker than searching the text for each of hundreds of symptoms.
+        self._unseen_symptoms = {symptom: max(symptom.split()[1:-1], key=len, default="") for symptom in symptoms}
         self._shapes: set[int] = set()
         self._earlier: list[str] = []
         self._start = 0  # The number in the log of the first of the earlier lines.
@@ -147,8 +148,10 @@ class _Excerpts:
             self._shapes.clear()
         self._shapes.update(places)
         text = "\n".join(lines[number] for number in new)
-        symptoms = {symptom for symptom in self._unseen_symptoms if symptom in text}
-        self._unseen_symptoms -= symptoms
+        said = {"", *text.split()}
+        symptoms = [symptom for symptom, word in self._unseen_symptoms.items() if word in said and symptom in text]
+        for symptom in symptoms:
+            del self._unseen_symptoms[symptom]
         return [
             sorted({number for word in words if word in text for number in new if word in lines[number]})
             for words in (_FAILURE_WORDS, _EXCEPTION_WORDS, symptoms)

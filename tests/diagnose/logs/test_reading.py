@@ -52,7 +52,7 @@ def test_a_cause_in_the_middle_of_a_long_log_is_kept_and_little_else(explain, fi
 def test_a_known_symptom_survives_a_flood_of_exceptions():
     flood = words(30_000, "KeyError: '{}'\n")
     assert "the array layout differs" in reading.read_log(
-        f"{flood}the array layout differs\n{flood}", ["layout differs"]
+        f"{flood}the array layout differs\n{flood}", ["array layout differs"]
     )
 
 
