@@ -6,7 +6,8 @@ import re
 import shlex
 
 from compatkit.core.errors import CompatkitError
-from compatkit.matrix.request import KEY_PACKAGES
+from compatkit.matrix.platforms import host_platform
+from compatkit.matrix.request import KEY_PACKAGES, combined
 from compatkit.matrix.rules import holds
 from compatkit.resolve.plan import Plan
 from compatkit.resolve.solver import Solver
@@ -42,9 +43,18 @@ def _command(plan: Plan, nearest: Solver) -> str:
     for option, value in (("stack", request.stack), ("carla", request.carla), ("as-of", request.as_of)):
         words += [f"--{option}", str(value)] * bool(value)
     words += ["--python", nearest.problem.python] * bool(plan.request.python)
+    words += ["--platform", plan.platform] * (plan.platform != host_platform())
+    words += ["--accelerator", str(request.accelerator)] * bool(request.accelerator)
+    words += [word for shim in request.shims for word in ("--shim", shim)]
+    flags = {"--no-shims": request.no_shims, "--force": request.force, "--official-only": request.official_only}
+    words += [flag for flag, given in flags.items() if given]
+    typed = combined(request.requires)
     for name, requirement in plan.asked.items():
-        if name in KEY_PACKAGES:
+        own = typed.get(name)
+        if name in KEY_PACKAGES and not (own and own.extras):
             words += [f"--{name}", str(packages[name])]
         else:
-            words += ["--with", str(requirement) if holds(requirement, packages) else f"{name}=={packages[name]}"]
+            extras = f"[{','.join(sorted(requirement.extras))}]" * bool(requirement.extras)
+            moved = f"{name}{extras}=={packages[name]}"
+            words += ["--with", str(requirement) if holds(requirement, packages) else moved]
     return shlex.join(words)

@@ -21,7 +21,7 @@ from compatkit.matrix.rules import broken_rules, holds
 from compatkit.resolve.backend import Backend, Unsolvable
 from compatkit.resolve.conflict import no_solution
 from compatkit.resolve.pip_tools_backend import PipToolsBackend
-from compatkit.resolve.plan import Plan, attempts
+from compatkit.resolve.plan import Plan, attempts, in_its_own_time
 from compatkit.resolve.repairs import find_repair
 from compatkit.resolve.solver import Solver
 from compatkit.resolve.uv_backend import UvBackend
@@ -46,6 +46,7 @@ def solve_plan(
 
 
 def _first_success(plan: Plan, catalog: Catalog, index: Index, backend: Backend) -> Solver:
+    plan = in_its_own_time(plan, index)
     failures: list[Unsolvable | RuleBroken] = []
     for attempt in dict.fromkeys(attempts(plan, catalog, index)):
         # What the stack is about is given up for a conflict, but not to dodge a rule.

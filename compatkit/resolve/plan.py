@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -23,12 +24,21 @@ from compatkit.resolve.accelerator import for_accelerator
 from compatkit.resolve.carla import client_pythons, matching_releases
 from compatkit.resolve.choice import subject
 from compatkit.resolve.distance import nearest_versions
-from compatkit.resolve.releases import installable, is_compiled, released, require_releases, usable_releases
+from compatkit.resolve.releases import (
+    installable,
+    is_compiled,
+    last_released,
+    released,
+    require_releases,
+    usable_releases,
+)
 
 # A release's dependencies have had their first fixes by then.
 _SETTLING = timedelta(days=30)
 # Wheels for a new Python take about this long to appear.
 _WHEELS_FOLLOW = timedelta(days=365)
+# A release that is this much older than the stack's own is of another time.
+_ANOTHER_TIME = timedelta(days=365)
 _PYTHONS_TRIED = 3
 
 
@@ -48,6 +58,8 @@ class Plan:
     # The date and Python of the lock that is being replaced.
     not_before: date | None = None
     python: str | None = None
+    # Whether the request is so much older than the stack that the stack's date and Python do not apply.
+    rewound: bool = False
 
     @property
     def fixed(self) -> dict[str, SpecifierSet]:
@@ -87,6 +99,26 @@ def make_plan(request: Request, platform: Platform, base: Stack | None, catalog:
     return Plan(request, platform, base, carla, asked, inherited)
 
 
+def in_its_own_time(plan: Plan, index: Index) -> Plan:
+    """An old release gets the packages of its day, and none of the stack's companions that did not exist yet."""
+    name = subject(plan.base) if plan.base else None
+    if not plan.base or name not in plan.asked:
+        return plan
+    asked, own = plan.asked[name].specifier, plan.base.recipe.requires[0].specifier
+    day, stack_day = (last_released(usable_releases(index, name, each)) for each in (asked, own))
+    if not (day and stack_day and day + _ANOTHER_TIME < stack_day):
+        return plan
+    existed = {
+        other: requirement
+        for other, requirement in plan.inherited.items()
+        if (released(index.files(other)) or day) <= day + _SETTLING
+    }
+    plan = dataclasses.replace(plan, inherited=existed, rewound=True)
+    if name in plan.preferences and plan.preferences[name] in asked:
+        return plan
+    return dataclasses.replace(plan, preferences={}, settled={}, not_before=None, python=None)
+
+
 def attempts(plan: Plan, catalog: Catalog, index: Index) -> Iterator[Attempt]:
     """Give up the stack's companions before its date, its date before its Python, and what it is about last."""
     day = _starting_date(plan, index)
@@ -124,7 +156,7 @@ def _for(request: Request, platform: Platform) -> list[Requirement]:
 
 def _starting_date(plan: Plan, index: Index) -> date | None:
     """The stack's date, moved on as far as the versions asked for need. None is today."""
-    days = [day for day in (plan.base and plan.base.recipe.as_of, plan.not_before) if day]
+    days = [day for day in (plan.base and not plan.rewound and plan.base.recipe.as_of, plan.not_before) if day]
     dated = not plan.asked and any(file.uploaded for name in list(plan.inherited)[:1] for file in index.files(name))
     open_ended = []
     for name, requirement in plan.asked.items():
@@ -168,7 +200,8 @@ def _pythons(plan: Plan, day: date | None, catalog: Catalog, index: Index) -> li
         fitting = [python for python in known if _fits(requirement, python, plan, None, catalog, index, source=True)]
         allowed = _narrowed(allowed, fitting, str(requirement), plan)
     mature = [python for python, out in known.items() if out + _WHEELS_FOLLOW <= (day or date.today())]
-    usual = Version(plan.python or (plan.base.recipe.python if plan.base else mature[-1] if mature else allowed[0]))
+    of_its_day = mature[-1] if mature else allowed[0]
+    usual = Version(plan.python or (plan.base.recipe.python if plan.base and not plan.rewound else of_its_day))
 
     def shortcomings(python: str) -> tuple[object, ...]:
         return (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 
 from packaging.requirements import Requirement
@@ -18,6 +18,10 @@ from compatkit.resolve.distance import nearest_versions
 
 def released(files: Iterable[File]) -> date | None:
     return min((file.uploaded for file in files if file.uploaded), default=None)
+
+
+def last_released(releases: Mapping[Version, list[File]]) -> date | None:
+    return released(releases[max(releases)]) if releases else None
 
 
 def usable_releases(index: Index, name: str, wanted: SpecifierSet | None = None) -> dict[Version, list[File]]:
