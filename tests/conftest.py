@@ -80,6 +80,7 @@ def local_index(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
         if name.startswith(("PIP_", "UV_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
+    monkeypatch.setattr("compatkit.toolchain.uv.LISTING_SECONDS", 0)  # Tests publish releases as they go.
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_INDEX_URL", index.url)
     monkeypatch.setenv("UV_NO_CONFIG", "1")

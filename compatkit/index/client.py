@@ -23,7 +23,7 @@ from compatkit.index.settings import IndexSettings, configured_settings
 if TYPE_CHECKING:
     import requests
 
-FRESH_SECONDS = 6 * 3600
+FRESH_SECONDS = 600
 
 
 @dataclass(frozen=True)

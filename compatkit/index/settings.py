@@ -8,6 +8,7 @@ import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote, urlsplit
 
 from compatkit.core.errors import InputError
 from compatkit.core.files import read_text
@@ -73,6 +74,11 @@ def configured_settings(*, offline: bool = False) -> IndexSettings:
         timeout=float(timeout) if timeout.replace(".", "", 1).isdecimal() else 30,
         offline=offline or _is_true(environ.get("UV_OFFLINE")),
     )
+
+
+def without_login(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if "@" in parts.netloc else url
 
 
 def _is_true(value: str | None) -> bool:
@@ -152,8 +158,6 @@ def _named_index(value: str) -> str:
 
 def _with_login(name: str | None, url: str) -> str:
     """uv keeps the login of a named index in variables."""
-    from urllib.parse import quote
-
     stem = "UV_INDEX_" + "".join(letter if letter.isalnum() else "_" for letter in (name or "").upper())
     login = [quote(os.environ.get(f"{stem}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD")]
     return url.replace("://", f"://{':'.join(login)}@", 1) if any(login) and "@" not in url else url

@@ -16,7 +16,7 @@ from urllib3.util import Retry
 
 from compatkit import __version__
 from compatkit.core.errors import CompatkitError
-from compatkit.index.settings import IndexSettings
+from compatkit.index.settings import IndexSettings, without_login
 
 
 class _Remote(HTTPAdapter):
@@ -82,7 +82,7 @@ def open_session(settings: IndexSettings) -> requests.Session:
 
 def page_rows(session: requests.Session, url: str, name: str) -> list[list[Any]]:
     """A project's page as rows of the fields of `client.File`."""
-    with session.get(_without_login(url), headers={"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}) as response:
+    with session.get(without_login(url), headers={"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}) as response:
         if response.status_code in (404, 410):
             return []
         response.raise_for_status()
@@ -96,7 +96,7 @@ def page_rows(session: requests.Session, url: str, name: str) -> list[list[Any]]
         [
             file.version,
             file.filename,
-            _without_login(file.url),
+            without_login(file.url),
             file.digests.get("sha256"),
             file.requires_python,
             file.upload_time.date().isoformat() if file.upload_time else None,
@@ -128,8 +128,3 @@ def _local_path(url: str) -> Path:
 def _place(url: str) -> tuple[str, str | None, int | None]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port
-
-
-def _without_login(url: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if "@" in parts.netloc else url

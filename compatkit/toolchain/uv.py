@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from compatkit.core import process, progress
 from compatkit.core.errors import CompatkitError, disk_full
+from compatkit.core.files import text_sha256, write_text
 from compatkit.core.folders import cache_folder
 from compatkit.index.client import hash_mismatch, unreachable
-from compatkit.index.settings import IndexSettings
+from compatkit.index.settings import IndexSettings, without_login
+
+LISTING_SECONDS = 600
 
 # Of the user's UV_ variables, only those about transport and storage are kept: the rest would change what gets locked.
-_KEPT = re.compile(
-    r"UV_(CACHE_DIR|NO_CACHE|LINK_MODE|CONCURRENT_|HTTP_|NATIVE_TLS|SYSTEM_CERTS|KEYRING|.*CONFIG|CREDENT)"
-)
+_KEPT = re.compile(r"UV_(CACHE_DIR|NO_CACHE|LINK_MODE|CONCURRENT_|HTTP_|NATIVE_TLS|SYSTEM_CERTS|KEYRING|CREDENT)")
+_MISMATCH = re.compile(r"Hash mismatch for `(([\w.-]+)[^`]*)`")
 _NETWORK = re.compile(
     r"error sending request|dns error|Request failed after|HTTP status \w+ error|network timeout|invalid peer cert"
     r"|could not be queried due to a lack of valid authentication|error decoding response body|end of file before"
@@ -35,10 +39,13 @@ class Uv:
         if arguments[0] in ("pip", "build"):
             command += ["--no-index"] * self.settings.no_index
             command += [f"--find-links={place}" for place in self.settings.find_links if _exists(place)]
-        # A neutral folder, so that the uv settings of whatever project we stand in do not apply.
-        done = process.run(
-            command, env={**self.variables(), **(env or {})}, cwd=cache_folder("work"), on_line=progress.detail
-        )
+        folder, variables = self._configured_folder(), {**self.variables(), **(env or {})}
+        if os.environ.get("UV_NO_CONFIG") or os.environ.get("UV_CONFIG_FILE"):
+            variables["UV_CONFIG_FILE"] = str(folder / "uv.toml")  # Alone, without the user's usual file.
+        done = process.run(command, env=variables, cwd=folder, on_line=progress.detail)
+        if not done.ok and not self.settings.offline and (damaged := _MISMATCH.search(done.stderr)):
+            # One bad download must not stay in the cache for good.
+            done = process.run([*command, f"--refresh-package={damaged[2]}"], env=variables, cwd=folder)
         if not done.ok:
             self._raise_if_external(done.stderr)
         return done
@@ -77,15 +84,33 @@ class Uv:
             "UV_OFFLINE": "1" if settings.offline else None,
             "UV_INDEX_STRATEGY": "unsafe-best-match" if settings.merge_indexes else os.getenv("UV_INDEX_STRATEGY"),
         }
-        if (settings.index_url or settings.extra_index_urls) and (urls := settings.urls):
-            chosen |= {"UV_INDEX": " ".join(urls[:-1]), "UV_DEFAULT_INDEX": urls[-1]}
+        for number, url in enumerate(settings.urls):
+            parts = urlsplit(url)
+            for part, value in (("USERNAME", parts.username), ("PASSWORD", parts.password)):
+                chosen[f"UV_INDEX_COMPATKIT{number}_{part}"] = unquote(value or "")
         return variables | {name: value for name, value in chosen.items() if value}
+
+    def _configured_folder(self) -> Path:
+        """uv runs in a folder whose uv.toml names the indexes, and not in whatever project we stand in."""
+        # Many mirrors send no caching headers, and uv would then download and rebuild everything on every run.
+        caching = f'cache-control = {{ api = "max-age={LISTING_SECONDS}", files = "max-age=365000000, immutable" }}'
+        text = "".join(
+            f'[[index]]\nname = "compatkit{number}"\n'
+            # With a closing slash, uv would take its default index for another, and download everything twice.
+            f"url = {json.dumps(without_login(url).rstrip('/'), ensure_ascii=False)}\n"
+            f"default = {json.dumps(number == len(self.settings.urls) - 1)}\n{caching}\n"
+            for number, url in enumerate(self.settings.urls)
+        )
+        path = cache_folder("work") / f"uv-{text_sha256(text)[:12]}" / "uv.toml"
+        if not path.exists():
+            write_text(path, text)
+        return path.parent
 
     def _raise_if_external(self, stderr: str) -> None:
         text = " ".join(failure_text(stderr, lines=10_000).split())
         if "No space left on device" in text or "Disk quota exceeded" in text or "not enough space on the disk" in text:
             raise disk_full()
-        if mismatch := re.search(r"Hash mismatch for `([^`]+)`", text):
+        if mismatch := _MISMATCH.search(text):
             raise hash_mismatch(mismatch[1])
         if self.settings.offline and re.search(r"[Nn]etwork (connectivity is|was) disabled", text):
             raise CompatkitError(

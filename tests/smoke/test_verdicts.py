@@ -1,0 +1,119 @@
+"""The probe's counts decide, in a real gym environment."""
+
+import textwrap
+
+import pytest
+
+from compatkit.smoke import verdict
+from tests.support.lab import snapshot, write
+
+pytestmark = pytest.mark.network
+
+PRELUDE = """
+import gym, numpy, os, time
+from compatkit_runtime.probe import watch
+weights = numpy.zeros(3)
+watch(weights)
+def play(steps, learn=False, env=None):
+    env = env or gym.make("Pendulum-v1")
+    env.reset()
+    for _ in range(steps):
+        weights[0] += learn
+        env.step(env.action_space.sample())
+"""
+
+
+@pytest.fixture
+def smoke(cli, project):
+    def run(code, *options):
+        write(project / "train.py", PRELUDE + textwrap.dedent(code))
+        outcome = cli("smoke", "--stack", "gym-0.26", "--json", *options, "--", "python", "train.py")
+        assert outcome.status == (0 if outcome.json["passed"] else 1)
+        return outcome.json
+
+    return run
+
+
+def summary(result):
+    errors = [finding["rule"] for finding in result["findings"] if finding["severity"] == "error"]
+    return result["passed"], result["evidence"], result["steps"], result["updates"], errors[-1:]
+
+
+def test_steps_through_wrappers_count_once_and_updates_when_parameters_change(smoke):
+    result = smoke("play(30); play(20, learn=True)")
+    assert summary(result) == (True, "trained", 50, 20, [])
+    assert result["simulator"] == "none" and result["packages"]["gym"] == "0.26.2" and result["shims_fired"] == []
+
+
+def test_every_process_counts_even_when_killed(smoke):
+    code = """
+        import multiprocessing, cloudpickle, subprocess, sys
+        class Mine(gym.Env):
+            action_space = gym.spaces.Discrete(2)
+            def step(self, action):
+                return 0, 0.0, False, False, {}
+        def doomed():
+            play(7)
+            os.kill(os.getpid(), 9)
+        if __name__ == "__main__":
+            play(1)
+            for method in ("fork", "spawn"):
+                child = multiprocessing.get_context(method).Process(target=doomed)
+                child.start(); child.join()
+            far = "import pickle, sys; pickle.load(sys.stdin.buffer)().step(0)"
+            subprocess.run([sys.executable, "-c", far], input=cloudpickle.dumps(Mine), check=True)
+            for asynchronous in (False, True):
+                play(10, env=gym.vector.make("CartPole-v1", 2, asynchronous=asynchronous))
+    """
+    assert summary(smoke(code)) == (True, "stepped", 1 + 7 + 7 + 1 + 20 + 20, 0, [])
+
+
+@pytest.mark.parametrize(
+    ("code", "options", "expected"),
+    [
+        ("print('Training finished, 1000 steps')", (), (False, "imported", 0, 0, ["no-steps"])),
+        ("time.sleep(300)", ("--timeout", "6"), (False, "imported", 0, 0, ["timed-out"])),
+        ("play(5)", ("--require", "trained"), (False, "stepped", 5, 0, ["no-updates"])),
+        ("play(5, learn=True); raise SystemExit(3)", (), (False, "trained", 5, 5, ["command-failed"])),
+        ("input()", (), (False, "imported", 0, 0, ["command-failed"])),
+    ],
+)
+def test_a_run_fails_for_the_right_reason(smoke, code, options, expected):
+    assert summary(smoke(code, *options)) == expected
+
+
+def test_a_program_that_never_ends_passes_while_it_progresses_and_fails_once_it_hangs(smoke, monkeypatch):
+    assert smoke("while True: play(100, learn=True)", "--stop-after", "500", "--require", "trained")["passed"]
+    cut_off = smoke("while True: play(100)", "--timeout", "8")
+    assert cut_off["passed"] and "time limit" in cut_off["notes"][-1]
+    monkeypatch.setattr(verdict, "STALL_SECONDS", 0.5)
+    assert summary(smoke("play(5); time.sleep(300)", "--timeout", "8")) == (False, "stepped", 5, 0, ["timed-out"])
+
+
+def test_the_users_files_are_untouched_and_named_in_the_log(smoke, project):
+    write(project / "results/old.txt", "precious")
+    result = smoke("import shutil; shutil.rmtree('results'); open('new.txt', 'w'); numpy.float_")
+    assert sorted(map(str, snapshot(project))) == ["results/old.txt", "train.py"]
+    with open(result["log"], encoding="utf-8") as log:
+        assert f'File "{project / "train.py"}"' in log.read()
+
+
+def test_run_and_smoke_explain_their_own_failures(cli, smoke):
+    assert "gym" in smoke("env = gym.make('CartPole-v1'); env.seed(1)")["findings"][0]["culprits"]
+    cli("resolve", "--stack", "gym-0.26")
+    ran = cli("run", "python", "train.py")
+    assert ran.status == 1 and "compatkit resolve --with" in ran.err
+
+
+def test_the_manifest_gives_the_command_its_folder_variables_and_services(cli, project):
+    cli("resolve", "--stack", "gym-0.26")
+    write(project / "src/train.py", PRELUDE + "play(int(os.environ['STEPS']) + int(open('seed').read()))")
+    with (project / "compatkit.toml").open("a") as manifest:
+        manifest.write("""
+[smoke]
+command = ["python", "train.py"]
+folder = "src"
+env = { STEPS = "40" }
+service = [{ name = "seed", command = ["python", "-c", "print(2, file=open('seed', 'w'))"] }]
+""")
+    assert summary(cli("smoke", "--json").json) == (True, "stepped", 42, 0, [])
