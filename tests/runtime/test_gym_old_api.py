@@ -145,6 +145,33 @@ def test_a_current_environment_that_seeds_an_emulator_gets_the_seed_at_its_next_
     assert "Emulated is seeded at its next reset, with another random stream" in done.err
 
 
+@RELEASES
+def test_a_scripts_classes_can_be_sent_by_value_as_ray_sends_them(shimmed, new):
+    text = """
+        import subprocess, sys
+        import cloudpickle, gym
+
+        class Twice(gym.Wrapper):
+            def reset(self):
+                return self.env.reset()[:2]
+
+            def step(self, action):
+                observation, reward, done, info = self.env.step(action)
+                return observation, reward * 2, done, info
+
+        def play():
+            env = gym.wrappers.TimeLimit(Twice(gym.make("CartPole-v1")), 1)
+            first = env.reset()
+            _, reward, done, info = env.step(0)
+            print(first.shape, reward, done, info, flush=True)
+
+        play()
+        worker = "import pickle, sys; pickle.loads(sys.stdin.buffer.read())()"
+        subprocess.run([sys.executable, "-c", worker], input=cloudpickle.dumps(play), check=True)
+    """
+    assert shimmed(new, text).out == "(2,) 2.0 True {'TimeLimit.truncated': True}\n" * 2
+
+
 def test_a_variable_settles_what_the_code_does_not_show(shimmed):
     text = "import gym\nenv = gym.make('CartPole-v1')\nenv.reset()\nprint(len(env.step(0)))"
     done = shimmed(NEWEST, text, env={"COMPATKIT_GYM_CALLERS": "oops, other=old, __main__=new"})

@@ -112,12 +112,14 @@ def _successor(shim: Shim, maker: _Maker, env_id: str) -> str:
     wanted, ids = _VERSIONED.match(env_id), maker.ids()
     if not wanted or (env_id in ids and _can_run(shim, env_id)):
         return env_id
-    known = (_VERSIONED.match(other) for other in ids if _can_run(shim, other))
-    later = [int(one.group(2)) for one in known if one and one.group(1) == wanted.group(1)]
-    later = [version for version in later if version > int(wanted.group(2))]
-    if not later:
+    known = filter(None, map(_VERSIONED.match, ids))
+    versions = sorted(int(one.group(2)) for one in known if one.group(1) == wanted.group(1))
+    later = ["{}-v{}".format(wanted.group(1), version) for version in versions if version > int(wanted.group(2))]
+    # If none can run, the error from one that is registered names what is missing.
+    choices = [other for other in later if _can_run(shim, other)] or ([] if env_id in ids else later)
+    if not choices:
         return env_id
-    successor = "{}-v{}".format(wanted.group(1), min(later))
+    successor = choices[0]
     shim.fire()
     shim.notice("{} is not available, so {} is used".format(env_id, successor))
     return successor

@@ -40,7 +40,7 @@ def on_subclasses(base: Any, prepare: Callable[[Any], None]) -> None:
         (earlier.__get__(None, cls) if earlier else super(base, cls).__init_subclass__)(**options)
         prepare(cls)
 
-    base.__init_subclass__ = classmethod(__init_subclass__)
+    base.__init_subclass__ = classmethod(__init_subclass__)  # type: ignore[arg-type]
     pending = base.__subclasses__()
     while pending:
         cls = pending.pop(0)

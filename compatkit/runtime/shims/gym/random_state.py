@@ -123,7 +123,7 @@ def _random_state_class() -> Any:
         """It also has a `Generator`'s methods, which today's environments and spaces call."""
 
         # Spaces take a generator in place of a seed only if `isinstance` says that it is one.
-        __class__ = property(lambda _self: random.Generator)  # type: ignore[assignment]
+        __class__ = property(lambda _self: random.Generator)
 
         def integers(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int64, **more: Any) -> Any:
             if high is None:

@@ -235,10 +235,10 @@ class Viewer:
     def draw_line(self, start: Any, end: Any, **attrs: Any) -> Geom:
         return self._draw(Line(start, end), **attrs)
 
-    def _draw(self, geom: Any, color: Any = None, linewidth: Optional[float] = None, **_unused: Any) -> Any:
+    def _draw(self, geom: Geom, color: Any = None, linewidth: Optional[float] = None, **_unused: Any) -> Geom:
         if color is not None:
             geom.set_color(*color)
-        if linewidth is not None:
+        if linewidth is not None and isinstance(geom, PolyLine):
             geom.set_linewidth(linewidth)
         self.add_onetime(geom)
         return geom

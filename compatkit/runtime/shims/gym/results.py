@@ -44,7 +44,7 @@ def has_info(env: Any, result: Any) -> bool:
     """Whether `reset` gave an observation and an info, and not an observation that happens to be such a pair."""
     if type(result) is not tuple or len(result) != 2 or not isinstance(result[1], dict):
         return False
-    parts = _tuple_parts(env) if result[1] else ()
+    parts: Any = _tuple_parts(env) if result[1] else ()
     if len(parts) == 2 and isinstance(getattr(parts[1], "spaces", None), dict):
         return set(result[1]) != set(parts[1].spaces)
     return True

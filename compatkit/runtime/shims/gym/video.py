@@ -7,8 +7,9 @@ import subprocess
 import tempfile
 from typing import Any, Dict, Optional
 
-from ...aliases import exists, resolve
+from ...aliases import exists
 from ...hooks import say_once
+from ...shim import resolve
 
 
 class VideoRecorder:

@@ -2,6 +2,7 @@
 
 import copy
 import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from pettingzoo.mpe import simple_adversary_v2
@@ -28,8 +29,9 @@ def parallel(seed):
 if __name__ == "__main__":
     print(*parallel(1), sep="\n")
     for method in ("fork", "spawn"):
-        with multiprocessing.get_context(method).Pool(1) as pool:
-            print(pool.apply(parallel, [2]))
+        # Not multiprocessing.Pool, which ends its workers with a signal that pygame swallows.
+        with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+            print(pool.submit(parallel, 2).result())
     env = simple_adversary_v2.env(max_cycles=3)
     env.seed(3)
     env.reset()
