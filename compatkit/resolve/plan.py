@@ -58,7 +58,7 @@ class Plan:
     # The date and Python of the lock that is being replaced.
     not_before: date | None = None
     python: str | None = None
-    # Whether the request is so much older than the stack that the stack's date and Python do not apply.
+    # Whether the request is so much older than the stack that the stack's date does not apply.
     rewound: bool = False
 
     @property
@@ -200,8 +200,10 @@ def _pythons(plan: Plan, day: date | None, catalog: Catalog, index: Index) -> li
         fitting = [python for python in known if _fits(requirement, python, plan, None, catalog, index, source=True)]
         allowed = _narrowed(allowed, fitting, str(requirement), plan)
     mature = [python for python, out in known.items() if out + _WHEELS_FOLLOW <= (day or date.today())]
-    of_its_day = mature[-1] if mature else allowed[0]
-    usual = Version(plan.python or (plan.base.recipe.python if plan.base and not plan.rewound else of_its_day))
+    inherited = plan.base.recipe.python if plan.base else None
+    if inherited is None or (plan.rewound and inherited not in mature):
+        inherited = mature[-1] if mature else allowed[0]
+    usual = Version(plan.python or inherited)
 
     def shortcomings(python: str) -> tuple[object, ...]:
         return (
