@@ -6,7 +6,7 @@ Beside the servers it needs a cluster:
     xparl connect --address localhost:8010 --cpu_num 3
 """
 
-from typing import Any, Callable, Dict, Tuple
+from typing import Any, Callable, Dict, List, Tuple
 
 import gym
 import numpy as np
@@ -60,7 +60,7 @@ class Collector:
 
 def train(agent: Any) -> None:
     parl.connect(CLUSTER)
-    collectors = [Collector(port) for port in COLLECTING_PORTS]
+    collectors: List[Any] = [Collector(port) for port in COLLECTING_PORTS]
     memory = ReplayMemory(10_000, OBSERVATION_SIZE, ACTION_SIZE)
     observations = [future.get() for future in [collector.reset() for collector in collectors]]
     for _ in range(ROUNDS):
