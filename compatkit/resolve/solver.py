@@ -215,12 +215,13 @@ class Solver:
         """The nearest later and earlier one. Pure Python builds in a moment, and is left as it is."""
         wanted = combined(self.problem.requirements).get(name, Requirement(name))
         day = released(self.index.releases(name).get(version, ()))
+        until = self.problem.as_of or date.today()
         near = [
             other
             for other, files in usable_releases(self.index, name, wanted.specifier).items()
             if is_compiled(files)
             and has_wheel(files, self.minor, self.plan.platform)
-            and (day is None or abs((released(files) or day) - day) <= _WHEEL_WINDOW)
+            and (day is None or day - _WHEEL_WINDOW <= (released(files) or day) <= until + _WHEEL_WINDOW)
         ]
         return [other for other in near if other > version][:1] + [other for other in near if other < version][-1:]
 
