@@ -187,7 +187,12 @@ def test_the_progress_probe_changes_no_result(shimmed, new, name, tmp_path):
     assert read_counts(tmp_path).steps >= 9
 
 
-def test_gymnasium_1_0_is_refused_for_old_vector_code_with_the_pin(differential):
-    done = differential.run(packages("3.8", "gymnasium==1.0.0 numpy==1.23.5"), program("gym/vectors"), SHIMS)
-    assert done.status != 0
-    assert "Pin gymnasium>=1.1." in done.err
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("shim", "name", "old"),
+    [("gym-old-api", "vectors", GYM_0_17), ("gymnasium-vector-autoreset", "final_observations", GYMNASIUM_0_29)],
+    ids=["gym-0.17", "gymnasium-0.29"],
+)
+def test_vector_environments_reset_in_the_same_step_on_gymnasium_1_0(differential, shim, name, old):
+    new = packages("3.8", "gymnasium==1.0.0 numpy==1.23.5")
+    differential.check(shim, program(f"gym/{name}"), new=new, old=old, fails_with="Error", also=[AS_GYM])

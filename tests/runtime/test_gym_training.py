@@ -1,5 +1,7 @@
 """Real libraries on versions that they were not written for, and every rule's probe under its shim."""
 
+import re
+
 import pytest
 
 from compatkit.matrix.catalog import Catalog
@@ -9,6 +11,9 @@ from tests.runtime.environments import TODAY
 from tests.runtime.gym_environments import GYM_0_17, farama_shims, program
 
 pytestmark = [pytest.mark.network, pytest.mark.exhaustive]
+
+SHIM_NEEDS = {"pettingzoo-mpe": ["mpe2"], "gym-atari-ids": ["ale-py>=0.9"]}
+NEEDS_REPAIR = re.compile(r"gym==0\.(18|19|20|21)\.")
 
 
 @pytest.mark.parametrize(
@@ -62,17 +67,22 @@ def test_supersuit_still_gets_five_values_under_an_old_script(differential, cata
     assert done.out == "(36,) False\n(36,) True\n(8,) 0.5\n", done.err
 
 
+def bad_release(rule):
+    beside = SHIM_NEEDS.get(rule.shim) or map(str, rule.proof.with_)
+    return " ".join([f"{rule.breaks.name}=={rule.proof.bad}", *beside])
+
+
 def light_rules():
-    """Those whose proof needs no learning framework."""
+    """Those whose proof needs no learning framework, and no source that plain uv cannot build."""
     catalog = Catalog()
     ours = [rule for rule in load_rules(catalog).values() if rule.shim in farama_shims(catalog)]
-    return [pytest.param(rule, id=rule.id) for rule in ours if rule.proof and not rule.when]
+    light = [rule for rule in ours if rule.proof and not rule.when]
+    return [pytest.param(rule, id=rule.id) for rule in light if not NEEDS_REPAIR.search(bad_release(rule))]
 
 
 @pytest.mark.parametrize("rule", light_rules())
 def test_a_rules_probe_passes_on_the_first_bad_release_with_its_shim(differential, rule):
-    requirements = [f"{rule.breaks.name}=={rule.proof.bad}", *map(str, rule.proof.with_)]
-    where = packages(rule.proof.python, " ".join(requirements), as_of=TODAY)
+    where = packages(rule.proof.python, bad_release(rule), as_of=TODAY)
     done = differential.run(where, rule.probe, [rule.shim])
     assert done.status == 0, done.err
     assert "failed and was skipped" not in done.err

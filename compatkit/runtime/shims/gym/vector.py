@@ -13,6 +13,7 @@ from .forwarding import install_on_vectors
 from .old_api import adapt_results
 from .patching import first_time, on_subclasses, parameters, root_of
 from .results import info_of
+from .same_step import restore_endings, self_resetting
 
 _FINAL_KEYS = "_compatkit_final_keys"
 
@@ -24,12 +25,12 @@ def install_old_api(shim: Shim, vector: Any) -> None:
     _add_seed(shim, package, vector)
     if issubclass(vector.VectorEnv, package.Env):
         return
-    on_subclasses(vector.VectorEnv, lambda cls: shim.guarded(adapt_results, shim, cls, vector.VectorEnv))
     install_on_vectors(shim, vector)
     install_make(shim, vector)
     restore(shim, vector.SyncVectorEnv, {"step_async": lambda: _step_async, "step_wait": lambda: _step_wait})
     for cls in (vector.SyncVectorEnv, vector.AsyncVectorEnv):
         _reset_in_same_step(shim, vector, cls, lambda frame: is_old(frame, behind=package.__name__ + "."))
+    on_subclasses(vector.VectorEnv, lambda cls: shim.guarded(adapt_results, shim, cls, vector.VectorEnv))
 
 
 def install_final_keys(shim: Shim, vector: Any) -> None:
@@ -61,18 +62,21 @@ def _make_one(package: str, env_id: str, wrappers: Any, keywords: Dict[str, Any]
 
 def _reset_in_same_step(shim: Shim, vector: Any, cls: Any, wants: Callable[[FrameType], bool], mark: str = "") -> None:
     current = cls.__init__
-    can = "autoreset_mode" in parameters(current).names
+    built_in = "autoreset_mode" in parameters(current).names
+    if not built_in:
+        restore_endings(cls, "step_wait" if cls is vector.AsyncVectorEnv else "step")
 
     @functools.wraps(current)
-    def __init__(self: Any, *arguments: Any, **keywords: Any) -> None:
+    def __init__(self: Any, env_fns: Any, *arguments: Any, **keywords: Any) -> None:
         if "autoreset_mode" not in keywords and wants(sys._getframe(1)):
-            if not can:
-                raise RuntimeError(shim.data["refusals"]["same-step"])
             shim.fire()
-            keywords["autoreset_mode"] = vector.AutoresetMode.SAME_STEP
+            if built_in:
+                keywords["autoreset_mode"] = vector.AutoresetMode.SAME_STEP
+            else:
+                env_fns = [functools.partial(self_resetting, root_of(vector).__name__, make) for make in env_fns]
             if mark:
                 setattr(self, mark, True)
-        current(self, *arguments, **keywords)
+        current(self, env_fns, *arguments, **keywords)
 
     cls.__init__ = __init__
 

@@ -26,7 +26,7 @@ def install_moves(shim: Shim, package: Any) -> None:
     for old, new in shim.data["moved"].items():
         # A family that has moved out leaves nothing, or a lone file that raises.
         folder = os.path.join(package.__path__[0], old.rpartition(".")[2])
-        if not any(_VERSIONED.match(found.name) for found in pkgutil.iter_modules([folder])) and exists(new):
+        if not any(_VERSIONED.match(found.name) for found in pkgutil.iter_modules([folder])):
             sys.meta_path.insert(0, _MovedFamily(shim, old, new))
             _serve_old_versions(shim, new)
 
@@ -44,6 +44,8 @@ class _MovedFamily:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if not (name + ".").startswith(self._old + "."):
             return None
+        if not exists(self._new):
+            self._shim.notice("{} has moved to the package {}, which is not installed".format(self._old, self._new))
         load = moved_module(self._shim, self._old, self._new, name)
         return supplied_spec(name, load) if load else None
 
