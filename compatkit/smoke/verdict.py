@@ -41,7 +41,7 @@ def faults(observed: Observed, required: Level) -> list[Finding]:
         found.append(_fault(code, message, "Read the log.", ("carla", "carla-server") if code == MISMATCH else ()))
     elif report.status:
         error = fatal_error(outcome.log)
-        message = f"The command {_ending(report.status)} after {tally}." + (f" {error}" if error else "")
+        message = f"The command {_ending(report.status)}" + (f": {error}" if error else ".")
         found.append(_fault("command-failed", message, "Read the log."))
     elif outcome.timed_out and (short or observed.idle > STALL_SECONDS):
         quiet = f", none in the last {observed.idle:.0f} s" if counts.steps else ""
