@@ -22,10 +22,14 @@ def no_solution(plan: Plan, account: str, nearest: Solver | None) -> CompatkitEr
     return CompatkitError(
         "no-solution",
         f"No set of versions fits {', '.join(wanted) or 'the stack'} on {plan.platform}{dated}.\n{_plain(account)}",
-        f"The nearest request that works: {_command(plan, nearest)}"
+        advice(plan, nearest)
         if nearest
         else "Changing any one version does not help. Ask for fewer packages, or start from `compatkit matrix list`.",
     )
+
+
+def advice(plan: Plan, nearest: Solver) -> str:
+    return f"The nearest request that works: {_command(plan, nearest)}"
 
 
 def _plain(account: str) -> str:

@@ -14,14 +14,15 @@ from compatkit.core import progress
 from compatkit.core.errors import CompatkitError
 from compatkit.index.client import Index
 from compatkit.index.wheels import oldest_glibc
+from compatkit.matrix.carla import find_release
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.lock import AppliedRepair, Header, Lock, Pin, Preload
 from compatkit.matrix.packages import Native, load_facts
 from compatkit.matrix.rules import broken_rules, holds
 from compatkit.resolve.backend import Backend, Unsolvable
-from compatkit.resolve.conflict import no_solution
+from compatkit.resolve.conflict import advice, no_solution
 from compatkit.resolve.pip_tools_backend import PipToolsBackend
-from compatkit.resolve.plan import Plan, attempts, in_its_own_time
+from compatkit.resolve.plan import NoBuild, Plan, attempts, in_its_own_time
 from compatkit.resolve.repairs import find_repair
 from compatkit.resolve.solver import Solver
 from compatkit.resolve.uv_backend import UvBackend
@@ -42,6 +43,11 @@ def solve_plan(
         solver = _first_success(plan, catalog, index, backend)
     except Unsolvable as failure:
         raise no_solution(plan, str(failure), _nearest_working(plan, catalog, index) if advise else None) from failure
+    except NoBuild as failure:
+        # Where a Python was asked for, the hint already names a better one.
+        if advise and not plan.request.python and (nearest := _nearest_working(plan, catalog, index)):
+            failure.hint = advice(plan, nearest)
+        raise
     return _as_lock(solver), [*solver.notes, *_departures(solver)]
 
 
@@ -78,6 +84,9 @@ def _nearest_working(plan: Plan, catalog: Catalog, index: Index) -> Solver | Non
             variants.append(dataclasses.replace(plan, asked=plan.asked | {name: relaxed}, preferences=preferences))
     if plan.request.python:
         variants.append(dataclasses.replace(plan, request=dataclasses.replace(plan.request, python=None)))
+    if plan.carla and plan.base and (own := plan.base.recipe.carla) and own != plan.carla.version:
+        request = dataclasses.replace(plan.request, carla=str(own))
+        variants.append(dataclasses.replace(plan, request=request, carla=find_release(catalog, own)))
     for variant in variants:
         with suppress(Unsolvable, CompatkitError):
             return _first_success(variant, catalog, index, UvBackend(index.settings))

@@ -42,6 +42,10 @@ _ANOTHER_TIME = timedelta(days=365)
 _PYTHONS_TRIED = 3
 
 
+class NoBuild(CompatkitError):
+    """No Python has a build of everything that was asked for."""
+
+
 @dataclass(frozen=True)
 class Plan:
     request: Request
@@ -221,12 +225,12 @@ def _narrowed(allowed: list[str], available: list[str], what: str, plan: Plan) -
     if both := [python for python in allowed if python in available]:
         return both
     if not available:
-        raise CompatkitError(
+        raise NoBuild(
             "no-solution",
             f"{what} has no build for {plan.platform}.",
             "Ask for another version, or another --platform.",
         )
-    raise CompatkitError(
+    raise NoBuild(
         "no-solution",
         f"{what} exists on {plan.platform} for Python {', '.join(available)} only, "
         f"and the rest of the request needs {', '.join(allowed)}.",

@@ -55,3 +55,10 @@ def test_the_nearest_request_keeps_the_platform_extras_and_policy(resolve, cli, 
     assert {"trainer[rl]==1.0", "--no-shims"} <= set(words)
     nearest = cli(*words, "--json").json
     assert (nearest["platform"], nearest["packages"]["logger"]) == ("windows-x86_64", "1.1")
+
+
+def test_a_release_without_a_build_names_one_that_has_it(resolve, local_index):
+    local_index.add("engine", "1.0", day="2020-01-01")
+    local_index.add("engine", "2.0", day="2020-06-01", tag="py3-none-win_amd64")
+    error = resolve("--stack", "tiny", "--with", "engine==2.0", "--platform", "linux-x86_64")["error"]
+    assert "no build" in error["message"] and "--with engine==1.0" in error["hint"]

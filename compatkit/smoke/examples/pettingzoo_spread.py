@@ -1,4 +1,4 @@
-"""Three agents share one linear REINFORCE policy on simple_spread, wrapped by SuperSuit. For PettingZoo 1.15 and later."""
+"""Three agents share one REINFORCE policy on simple_spread, wrapped by SuperSuit. For PettingZoo 1.15 and later."""
 
 import importlib
 from typing import Any, List, Tuple
