@@ -20,7 +20,7 @@ SHIMS = [AS_GYM, "gym-old-api"]
 RELEASES = pytest.mark.parametrize(
     "new",
     [
-        pytest.param(GYM_0_26, id="gym-0.26"),
+        pytest.param(GYM_0_26, id="gym-0.26", marks=pytest.mark.exhaustive),
         pytest.param(GYMNASIUM_0_29, id="gymnasium-0.29", marks=pytest.mark.exhaustive),
         pytest.param(NEWEST, id="newest"),
     ],
@@ -46,6 +46,11 @@ def test_whole_trajectories_are_those_of_gym_0_17(differential, shimmed, new, na
     original, adapted = differential.run(GYM_0_17, text), shimmed(new, text)
     assert (original.status, adapted.out) == (0, original.out)
     assert "shim gym-old-api: environments are the installed release's" in adapted.err
+
+
+def test_gym_0_26_gives_the_trajectories_of_gym_0_17(differential):
+    text = program("gym/trajectories")
+    differential.check("gym-old-api", text, new=GYM_0_26, old=GYM_0_17, fails_with="no attribute 'seed'")
 
 
 def test_the_old_interface_is_served_under_gymnasiums_own_name(differential):

@@ -23,6 +23,7 @@ def test_whole_games_are_those_of_pettingzoo_1_15(differential, new, name):
     differential.check(OLD_API, text, new=new, old=PETTINGZOO_1_15, fails_with="seed", also=also)
 
 
+@pytest.mark.exhaustive
 def test_seeded_particles_move_as_on_pettingzoo_1_15_under_fork_and_spawn(differential):
     text = program("pettingzoo/particles")
     differential.check(OLD_API, text, new=PETTINGZOO_1_22, old=PETTINGZOO_1_15, fails_with="seed")

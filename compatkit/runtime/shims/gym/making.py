@@ -70,7 +70,7 @@ def _maker(registration: Any) -> _Maker:
 
 
 def install_plain_make(shim: Shim, registration: Any) -> None:
-    if hasattr(registration.EnvSpec, "disable_env_checker") and first_time(registration, "plain make"):
+    if "disable_env_checker" in parameters(registration.make).names and first_time(registration, "plain make"):
         _maker(registration).plain = shim
 
 
@@ -89,6 +89,8 @@ def _old_class(spec: Any) -> Any:
 def _make_plain(make: Any, spec: Any, old_env: Any, arguments: Any, keywords: Dict[str, Any]) -> Any:
     """Only `TimeLimit` around it: old code takes `env.env` for the environment, and renders before it resets."""
     spec = copy.copy(spec)
+    if not hasattr(spec, "disable_env_checker"):  # The first release with the checker had only the keyword.
+        keywords.setdefault("disable_env_checker", True)
     spec.order_enforce, spec.disable_env_checker = False, True
     if "new_step_api" not in parameters(make).names:
         keywords.pop("new_step_api", None)
@@ -130,7 +132,7 @@ def _can_run(shim: Shim, env_id: str) -> bool:
 
 
 def install_plugins(shim: Shim, registration: Any) -> None:
-    if not hasattr(registration, "load_plugin_envs") and first_time(registration, "plugins"):
+    if first_time(registration, "plugins"):
         maker = _maker(registration)
         maker.finders.insert(0, functools.partial(_load_plugins, shim, maker))
 
