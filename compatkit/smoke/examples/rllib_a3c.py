@@ -9,7 +9,7 @@ def main() -> None:
     config = {
         "num_workers": 1,
         "model": {"fcnet_hiddens": [64]},
-        "min_iter_time_s": 0,
+        "min_iter_time_s": 1,
         "optimizer": {"grads_per_step": 20},
     }
     # Agents were renamed to trainers in 0.6.6.
