@@ -12,7 +12,7 @@ from tests.runtime.gym_environments import GYM_0_17, farama_shims, program
 
 pytestmark = [pytest.mark.network, pytest.mark.exhaustive]
 
-SHIM_NEEDS = {"pettingzoo-mpe": ["mpe2"], "gym-atari-ids": ["ale-py>=0.9"]}
+SHIM_NEEDS = {"pettingzoo-mpe": ["mpe2"], "gym-atari-ids": ["ale-py==0.10.1"]}
 NEEDS_REPAIR = re.compile(r"gym==0\.(18|19|20|21)\.")
 
 
