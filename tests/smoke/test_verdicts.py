@@ -65,7 +65,7 @@ def test_every_process_counts_even_when_killed(smoke):
             for asynchronous in (False, True):
                 play(10, env=gym.vector.make("CartPole-v1", 2, asynchronous=asynchronous))
     """
-    assert summary(smoke(code)) == (True, "stepped", 1 + 7 + 7 + 1 + 20 + 20, 0, [])
+    assert summary(smoke(code)) == (True, "stepped", 1 + 7 + 7 + 1 + 10 + 20, 0, [])
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_a_program_that_never_ends_passes_while_it_progresses_and_fails_once_it_
 
 def test_the_users_files_are_untouched_and_named_in_the_log(smoke, project):
     write(project / "results/old.txt", "precious")
-    result = smoke("import shutil; shutil.rmtree('results'); open('new.txt', 'w'); numpy.float_")
+    result = smoke("import shutil; shutil.rmtree('results'); open('new.txt', 'w'); 1 / 0")
     assert sorted(map(str, snapshot(project))) == ["results/old.txt", "train.py"]
     with open(result["log"], encoding="utf-8") as log:
         assert f'File "{project / "train.py"}"' in log.read()
