@@ -13,8 +13,8 @@ from packaging.version import Version
 from compatkit.index.client import File
 from compatkit.matrix.platforms import Platform
 
-# The newest glibc that a locked wheel may need: that of RHEL 8, which many clusters run.
-NEWEST_GLIBC = Version("2.28")
+# The newest glibc that a locked wheel may need: that of Ubuntu 20.04.
+NEWEST_GLIBC = Version("2.31")
 
 _LEGACY_GLIBC = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 _PLATFORM_TAGS: dict[Platform, str] = {
