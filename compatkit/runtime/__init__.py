@@ -65,7 +65,8 @@ def _preloader(library: str) -> "hooks.Callback":
     def preload(_name: str) -> None:
         import ctypes
 
-        ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
+        # The loader finds it again by its name. Global symbols would override the copies that other wheels bundle.
+        ctypes.CDLL(library, ctypes.RTLD_LOCAL)
 
     return preload
 

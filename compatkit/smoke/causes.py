@@ -6,6 +6,7 @@ from compatkit.diagnose.finding import Finding
 from compatkit.environment.state import Environment
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.lock import Lock
+from compatkit.matrix.rules import load_rules
 
 
 def explain_failure(log: str, environment: Environment, lock: Lock, catalog: Catalog, offline: bool) -> list[Finding]:
@@ -17,6 +18,9 @@ def explain_failure(log: str, environment: Environment, lock: Lock, catalog: Cat
 
     versions = judged_versions(catalog, environment.packages(), environment.stamp.python, lock.header.carla)
     index = None if offline else Index.configured()
-    return explain_log(
+    findings = explain_log(
         log, catalog, versions=versions, platform=lock.header.platform, index=index, installer="compatkit"
     )
+    # A package may still log its complaint about the machine, although the shim has answered it.
+    answered = {r.id for r in load_rules(catalog).values() if r.kind == "setup" and r.shim in lock.header.shims}
+    return [finding for finding in findings if finding.rule not in answered]
