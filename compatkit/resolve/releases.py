@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 from packaging.requirements import Requirement
@@ -22,6 +23,19 @@ def released(files: Iterable[File]) -> date | None:
 
 def last_released(releases: Mapping[Version, list[File]]) -> date | None:
     return released(releases[max(releases)]) if releases else None
+
+
+def released_after(index: Index, pins: Mapping[str, Version], day: date | None) -> dict[str, date]:
+    """The pins that are newer than `day`, each with the day by which all its files were there."""
+    if day is None:
+        return {}
+    with ThreadPoolExecutor(8) as pool:
+        found = pool.map(lambda name: index.releases(name).get(pins[name], []), pins)
+        return {
+            name: max(file.uploaded or day for file in files)
+            for name, files in zip(pins, found, strict=True)
+            if (released(files) or day) > day
+        }
 
 
 def usable_releases(index: Index, name: str, wanted: SpecifierSet | None = None) -> dict[Version, list[File]]:

@@ -21,7 +21,7 @@ from compatkit.resolve.backend import Backend, Problem, Solution, Unsolvable
 from compatkit.resolve.carla import locked_client
 from compatkit.resolve.pins import build_pins
 from compatkit.resolve.plan import Attempt, Plan
-from compatkit.resolve.releases import is_compiled, released, usable_releases
+from compatkit.resolve.releases import is_compiled, released, released_after, usable_releases
 from compatkit.resolve.repairs import find_repair, repaired_wheel
 from compatkit.resolve.twins import without_twins
 from compatkit.resolve.uv_backend import Artifacts, UvBackend
@@ -58,6 +58,8 @@ class Solver:
             platform=plan.platform,
             as_of=attempt.as_of,
             later={
+                # A pin that was once upgraded past the date is kept like any other.
+                **(released_after(index, plan.preferences, attempt.as_of) if plan.not_before else {}),
                 **dict.fromkeys(self._facts.build_tools, build_day or date.today()),
                 **dict.fromkeys(plan.upgraded, date.today()),
                 # Clients reached the index long after their releases.

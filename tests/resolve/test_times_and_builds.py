@@ -62,3 +62,11 @@ def test_a_release_without_a_build_names_one_that_has_it(resolve, local_index):
     local_index.add("engine", "2.0", day="2020-06-01", tag="py3-none-win_amd64")
     error = resolve("--stack", "tiny", "--with", "engine==2.0", "--platform", "linux-x86_64")["error"]
     assert "no build" in error["message"] and "--with engine==1.0" in error["hint"]
+
+
+def test_a_pin_upgraded_past_the_date_stays_when_more_is_asked_for(resolve):
+    resolve("--stack", "tiny")
+    upgraded = resolve("--upgrade-package", "plots")["packages"]
+    assert upgraded["plots"] == "3.0"
+    assert resolve("--with", "logger")["packages"] == upgraded | {"logger": "1.0"}
+    assert resolve("--platform", "windows-x86_64")["packages"]["plots"] == "3.0"
