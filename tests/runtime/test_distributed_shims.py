@@ -11,11 +11,10 @@ RAY_0_7 = packages("3.7", "ray==0.7.1 protobuf==3.8.0 psutil setuptools", as_of=
 RAY_0_8 = packages("3.7", "ray==0.8.5 setuptools", as_of="2020-05-20", contained=True)
 RAY_1_1 = packages("3.7", "ray==1.1.0 aioredis==1.3.1 setuptools", as_of="2021-03-15", contained=True)
 RAY_1_1_LATER = packages("3.7", "ray==1.1.0 aioredis==2.0.1 setuptools", as_of="2022-01-15", contained=True)
-RAY_1_13 = packages(
-    "3.9",
-    """ray[tune]==1.13.0 torch==1.13.1 gym==0.22.0 numpy==1.23.5 protobuf==3.20.3 dm-tree lz4 matplotlib scikit-image
-    scipy setuptools""",
-    as_of="2023-01-15",
+RLLIB_1_1 = packages(
+    "3.7",
+    "ray[tune]==1.1.0 torch==1.7.1 gym==0.17.3 opencv-python-headless==4.2.0.34 dm-tree lz4 scipy setuptools",
+    as_of="2021-03-15",
     contained=True,
 )
 RAY_2 = packages("3.12", "ray[rllib]==2.61.0 torch==2.9.1 pillow", as_of=TODAY, contained=True)
@@ -118,13 +117,13 @@ def test_a_trainer_trains_under_its_old_name(differential):
     program = """
         import ray
         from ray.rllib.agents import dqn, impala, marwil, ppo, sac, trainer as base
-        from ray.rllib.agents.registry import get_trainer_class
+        from ray.rllib.agents.registry import get_agent_class
         from ray.rllib.agents.callbacks import DefaultCallbacks
         from ray.rllib.agents.ppo.ppo import PPOTrainer
         from ray.rllib.agents.trainer import Trainer
         trainers = (PPOTrainer, ppo.APPOTrainer, dqn.DQNTrainer, sac.SACTrainer, impala.ImpalaTrainer, marwil.BCTrainer)
         print([issubclass(trainer, Trainer) for trainer in trainers])
-        print(base.Trainer is Trainer, get_trainer_class("PPO") is PPOTrainer)
+        print(base.Trainer is Trainer, get_agent_class("PPO") is PPOTrainer)
         print([package.DEFAULT_CONFIG["gamma"] for package in (dqn, impala, marwil, ppo, sac)])
         ray.init(num_cpus=1, object_store_memory=100_000_000, include_dashboard=False, log_to_driver=False)
         config = ppo.DEFAULT_CONFIG.copy()
@@ -133,7 +132,7 @@ def test_a_trainer_trains_under_its_old_name(differential):
         print(trainer.train()["training_iteration"], trainer.config["gamma"])
     """
     fails_with = "No module named 'ray.rllib.agents'"
-    run = differential.check("ray-rllib-agents", program, new=RAY_2, old=RAY_1_13, fails_with=fails_with)
+    run = differential.check("ray-rllib-agents", program, new=RAY_2, old=RLLIB_1_1, fails_with=fails_with)
     assert "defaults, configuration keys and result keys differ" in run.err
 
 
@@ -151,4 +150,4 @@ def test_tune_modules_are_found_where_they_were(differential):
         print(sequence_mask(torch.tensor([1, 2])).tolist(), BasicVariantGenerator.__name__)
     """
     fails_with = "No module named 'ray.tune.suggest'"
-    differential.check("ray-tune-moved-modules", program, new=RAY_2, old=RAY_1_13, fails_with=fails_with)
+    differential.check("ray-tune-moved-modules", program, new=RAY_2, old=RLLIB_1_1, fails_with=fails_with)

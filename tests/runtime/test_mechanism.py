@@ -255,9 +255,10 @@ def test_libraries_and_paths_are_added_even_with_shims_off(make_env, catalog, tm
     python = make_env(OLDEST_PYTHON.python, fresh=True)
     library, folder = tmp_path / "libanswer.so", tmp_path / "プロジェクト"
     source = "int answer(void) { return 42; }"
-    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-o", library, "-"], input=source, text=True, check=True)
+    build = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{library.name}", "-xc", "-o", library, "-"]
+    subprocess.run(build, input=source, text=True, check=True)
     folder.mkdir()
-    (folder / "native.py").write_text("import ctypes\nANSWER = ctypes.CDLL(None).answer()\n")
+    (folder / "native.py").write_text("import ctypes\nANSWER = ctypes.CDLL('libanswer.so').answer()\n")
     site_packages = inspect_environment(python).site_packages
     activation.activate(site_packages, catalog, [], preload={"native": [str(library)]}, paths=[folder])
     program = (
