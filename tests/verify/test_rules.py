@@ -1,0 +1,139 @@
+import os
+from pathlib import Path
+
+import pytest
+import tomli
+import tomlkit
+
+from compatkit.core.errors import InputError
+from compatkit.index.client import Index
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.proofs import RECORDS, current_proofs, proven_rules
+from compatkit.matrix.rules import load_rules
+from compatkit.verify.rules import recognise, select_rules, verify_rules
+
+RULE = {
+    "id": "widget-spin-removed",
+    "kind": "usage",
+    "breaks": "widget>=2",
+    "uses": "widget.spin",
+    "why": "Widget 2 removed `spin`.",
+    "source": "https://example.org/widget",
+    "probe": "import widget; widget.spin",
+    "proof": {"good": "1.1", "bad": "2.0"},
+}
+
+
+@pytest.fixture
+def prove(local_index, tmp_path):
+    """Prove a lab's rules against a package that lost `spin` in 2.0."""
+    for version in ("1.0", "1.1", "2.0", "2.1"):
+        local_index.add("widget", version, files={"widget.py": "spin = 1\n" if version < "2" else ""})
+    (tmp_path / "rules").mkdir()
+
+    def run(*changes, **options):
+        rules = [RULE | change for change in changes or [{}]]
+        (tmp_path / "rules" / "lab.toml").write_text(tomlkit.dumps({"format": 1, "rule": rules}))
+        return list(verify_rules(Catalog([tmp_path]), Index.configured(), [rule["id"] for rule in rules], **options))
+
+    return run
+
+
+def test_a_true_boundary_is_recorded_beside_its_rule_and_can_be_resumed(prove, tmp_path):
+    assert [(result.status, result.error) for result in prove()] == [("proven", None)]
+    record = current_proofs(Catalog([tmp_path]))[RULE["id"]]
+    assert record.error == "AttributeError: module 'widget' has no attribute 'spin'"
+    assert (tmp_path / "lockfiles" / RECORDS).exists()
+    assert list(Path(os.environ["COMPATKIT_CACHE"]).rglob("pyvenv.cfg")) == []
+    assert [result.status for result in prove(resume=True)] == ["current"]
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"breaks": "widget>=1.1", "proof": {"good": "1.0", "bad": "1.1"}}, "passes on the bad release 1.1"),
+        ({"breaks": "widget>=2.1", "proof": {"good": "2.0", "bad": "2.1"}}, "fails on the good release 2.0"),
+        ({"breaks": "widget>=2.1"}, "must lie inside"),
+        ({"breaks": "widget>=1.1"}, "must lie inside"),
+        ({"breaks": "widget>=2.1", "proof": {"good": "1.1", "bad": "2.1"}}, "2.0 lies between"),
+        ({"breaks": "python>=3.12", "proof": {"good": "3.10", "bad": "3.12"}}, "3.11 lies between"),
+        ({"uses": "widget.turn"}, "not as the rule says: AttributeError"),
+        ({"context": "gadget"}, "not as the rule says"),
+        ({"when": "gadget"}, "must apply to what was installed"),
+    ],
+)
+def test_a_wrong_rule_is_refuted(prove, tmp_path, change, complaint):
+    [result] = prove(change)
+    assert (result.status, result.passed) == ("refuted", False)
+    assert complaint in result.error
+    assert RULE["id"] not in proven_rules(Catalog([tmp_path]))
+
+
+def test_a_withdrawn_release_between_the_two_does_not_count(prove, local_index):
+    local_index.add("widget", "1.5", yanked=True)
+    assert prove()[0].status == "proven"
+
+
+def test_a_refutation_withdraws_the_record_but_a_failed_install_does_not(prove, local_index, tmp_path):
+    prove()
+    listing, local_index.projects = local_index.projects, {}
+    assert prove()[0].status == "unfinished"
+    assert RULE["id"] in proven_rules(Catalog([tmp_path]))
+    local_index.projects = listing
+    assert prove({"uses": "widget.turn"})[0].status == "refuted"
+    assert RULE["id"] not in proven_rules(Catalog([tmp_path]))
+
+
+def test_the_run_carries_on_past_failures(prove):
+    results = prove(
+        {"id": "absent", "proof": {"good": "1.1", "bad": "2.0", "with": ["no-such-package"]}},
+        {"id": "true"},
+    )
+    assert [(result.rule, result.status) for result in results] == [("absent", "unfinished"), ("true", "proven")]
+    assert "no-such-package" in results[0].error
+
+
+def test_a_probe_that_hangs_proves_nothing(prove):
+    [result] = prove({"probe": "import time; time.sleep(600)"}, timeout=0.5)
+    assert result.status == "unfinished"
+    assert "ran for over 0.5 s" in result.error
+
+
+def test_a_proof_may_step_outside_what_other_packages_declare(prove, local_index):
+    local_index.add("gadget", "1.0", requires=["widget<2"])
+    [result] = prove({"when": "gadget", "proof": {"good": "1.1", "bad": "2.0", "with": ["gadget"]}})
+    assert (result.status, result.error) == ("proven", None)
+
+
+def test_shards_share_out_every_rule_once(prove):
+    wrong = [{"id": f"rule-{number}", "breaks": "widget>=9"} for number in range(5)]
+    shards = [[result.rule for result in prove(*wrong, shard=(number, 2))] for number in (1, 2)]
+    assert shards == [["rule-0", "rule-2", "rule-4"], ["rule-1", "rule-3"]]
+
+
+@pytest.mark.parametrize(("name", "code"), [("gym-monitor", "unknown-rule"), ("swig-missing", "no-proof")])
+def test_a_rule_that_cannot_be_proven_is_refused_by_name(catalog, name, code):
+    with pytest.raises(InputError, match=name) as caught:
+        select_rules(catalog, [name])
+    assert caught.value.code == code
+
+
+def test_each_rule_still_recognises_the_error_that_proved_it(catalog):
+    rules = load_rules(catalog)
+    # A record keeps one line, which cannot show a rule's context.
+    alone = {name: record for name, record in current_proofs(catalog).items() if not rules[name].context}
+    assert len(alone) >= 100
+    assert [name for name, record in alone.items() if not recognise(rules[name], record.error)] == []
+
+
+@pytest.mark.network
+@pytest.mark.parametrize("name", ["pyyaml-load-needs-loader", "python-time-clock-removed"])
+def test_shipped_rules_hold_against_real_releases(catalog, tmp_path, name):
+    """Copied into a lab's folder, so that the shipped record stays as it is."""
+    files = (catalog.sources[0].matrices / "rules").glob("*.toml")
+    tables = [rule for path in files for rule in tomli.loads(path.read_text("utf-8"))["rule"]]
+    (tmp_path / "rules").mkdir()
+    chosen = [table for table in tables if table["id"] == name]
+    (tmp_path / "rules" / "lab.toml").write_text(tomlkit.dumps({"format": 1, "rule": chosen}))
+    [result] = verify_rules(Catalog([tmp_path]), Index.configured(), [name])
+    assert (result.status, result.error) == ("proven", None)
