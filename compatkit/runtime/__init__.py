@@ -63,10 +63,14 @@ def _shim_caller(shim_id: str, kind: str, name: str) -> "hooks.Callback":
 
 def _preloader(library: str) -> "hooks.Callback":
     def preload(_name: str) -> None:
+        import contextlib
         import ctypes
 
         # The loader finds it again by its name. Global symbols would override the copies that other wheels bundle.
         ctypes.CDLL(library, ctypes.RTLD_LOCAL)
+        # Old extensions carry their own C++ library, and abort if they get only part of one that is already loaded.
+        with contextlib.suppress(OSError):
+            ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL | os.RTLD_NOLOAD)
 
     return preload
 
