@@ -6,6 +6,8 @@ import dataclasses
 import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 from packaging.version import Version
@@ -19,8 +21,20 @@ from compatkit.index.wheels import admits_python
 from compatkit.matrix.platforms import host_platform
 from compatkit.resolve.backend import Problem, Solution, Unsolvable, read_solution, write_inputs
 from compatkit.resolve.releases import released, usable_releases
+from compatkit.resolve.uv_backend import UvBackend
 from compatkit.toolchain.interpreters import find_interpreter
 from compatkit.toolchain.uv import Uv, environment_python
+
+
+def date_bound(index: Index, name: str, cutoff: date) -> str:
+    """A constraint that allows only the releases that were out on that day."""
+    releases = index.releases(name)
+    early = [version for version, files in releases.items() if (released(files) or cutoff) <= cutoff]
+    # A bound that names a pre-release would invite pip to take one.
+    newest = max(early, key=lambda version: (not version.is_prerelease, version), default=Version("0"))
+    # A fix to an old series can be later than a newer release.
+    late = (f",!={version}" for version in releases if version < newest and version not in early)
+    return f"{name}<={newest.public}{''.join(late)}"
 
 
 class PipToolsBackend:
@@ -36,7 +50,10 @@ class PipToolsBackend:
                 "Leave out --resolver.",
             )
         names = [*problem.preferences, *(requirement.name for requirement in problem.requirements)]
-        bounds = self._date_bounds(problem, names)
+        # Each round takes pip minutes. Knowing which packages to bound, if not their versions, makes one enough.
+        with suppress(Unsolvable):
+            names += UvBackend(self._index.settings).solve(problem).versions if problem.as_of else ()
+        bounds = self._date_bounds(problem, list(dict.fromkeys(names)))
         while True:
             solution = self._compile(dataclasses.replace(problem, constraints=(*problem.constraints, *bounds.values())))
             found = self._date_bounds(problem, [name for name in solution.versions if name not in bounds])
@@ -45,18 +62,11 @@ class PipToolsBackend:
             bounds |= found
 
     def _date_bounds(self, problem: Problem, names: list[str]) -> dict[str, str]:
-        def bound(name: str) -> str:
-            cutoff, releases = problem.cutoff(name), self._index.releases(name)
-            early = [v for v, files in releases.items() if cutoff and (released(files) or cutoff) <= cutoff]
-            newest = max(early, default=Version("0"))
-            # A fix to an old series can be later than a newer release.
-            late = (f",!={version}" for version in releases if version < newest and version not in early)
-            return f"{name}<={newest.public}{''.join(late)}"
-
         if problem.as_of is None:
             return {}
         with ThreadPoolExecutor(8) as pool:
-            return dict(zip(names, pool.map(bound, names), strict=True))
+            bounds = pool.map(lambda name: date_bound(self._index, name, problem.cutoff(name) or date.max), names)
+            return dict(zip(names, bounds, strict=True))
 
     def _compile(self, problem: Problem) -> Solution:
         python = self._tool(problem.python)

@@ -1,9 +1,12 @@
 """Releases far older than their stack, second builds of one package, and the advice when nothing fits."""
 
 import shlex
+from datetime import date
 
 import pytest
 
+from compatkit.index.client import Index
+from compatkit.resolve.pip_tools_backend import date_bound
 from tests.support.lab import PYTHON, write
 
 NEW_STACK = f"""
@@ -70,3 +73,9 @@ def test_a_pin_upgraded_past_the_date_stays_when_more_is_asked_for(resolve):
     assert upgraded["plots"] == "3.0"
     assert resolve("--with", "logger")["packages"] == upgraded | {"logger": "1.0"}
     assert resolve("--platform", "windows-x86_64")["packages"]["plots"] == "3.0"
+
+
+def test_a_date_becomes_a_bound_without_pre_releases_or_late_fixes(local_index):
+    for version, day in (("1.0", "2020-01-01"), ("1.1", "2022-01-01"), ("2.0", "2020-06-01"), ("3.0rc1", "2020-09-01")):
+        local_index.add("parser", version, day=day)
+    assert date_bound(Index.configured(), "parser", date(2021, 1, 1)) == "parser<=2.0,!=1.1"
