@@ -83,6 +83,8 @@ def nearest_stack(request: Request, platform: Platform, catalog: Catalog) -> Sta
             total += weight * (_gap(requirement.specifier, packages[name]) if name in packages else _ABSENT)
         if request.carla and stack.recipe.carla:
             release = matching_releases(catalog, request.carla)[-1]
+            # A release's own stack is left only for one that has a trainer which was asked for.
+            total += _SUBJECT_WEIGHT * (release.version != stack.recipe.carla)
             total += 10 * _gap(SpecifierSet(f"=={release.version}"), stack.recipe.carla)
             total += 0.5 * (stack.recipe.python not in client_pythons(release, platform)[0])
         if request.as_of:

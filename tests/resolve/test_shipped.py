@@ -3,9 +3,12 @@
 import subprocess
 
 import pytest
+from packaging.requirements import Requirement
 
 from compatkit.matrix.lock import read_lock
+from compatkit.matrix.request import Request
 from compatkit.matrix.stacks import find_stack
+from compatkit.resolve.choice import nearest_stack
 
 LINUX = ("--platform", "linux-x86_64")
 
@@ -50,6 +53,20 @@ def test_the_lock_is_the_stacks_own_and_both_files_carry_a_format(cli, project, 
     text = " ".join(shown.out.split())
     for expected in ("ray 1.1.0", "aiohttp-frozenlist-removed", "Evidence: trained", "third party", "Next"):
         assert expected in text
+
+
+@pytest.mark.parametrize(
+    ("carla", "requires", "stack"),
+    [
+        ("0.9.11", ["numpy==1.24.*", "gym==0.26.*"], "carla-0.9.11-rllib"),
+        ("0.9.11", ["stable-baselines3<1.2"], "carla-0.9.13-sb3"),
+        ("0.9.9", [], "carla-0.9.10.1-rllib"),
+        (None, ["ray==1.9.*", "numpy==1.21.*"], "ray-1.13"),
+    ],
+)
+def test_solving_starts_from_the_nearest_stack(catalog, carla, requires, stack):
+    request = Request(carla=carla, requires=tuple(map(Requirement, requires)))
+    assert nearest_stack(request, "linux-x86_64", catalog).name == stack
 
 
 def test_other_matching_stacks_are_named(cli):
