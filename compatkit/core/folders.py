@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -26,3 +27,9 @@ def cache_folder(name: str) -> Path:
     folder = cache_root() / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def without_folders(text: str) -> str:
+    """`text` fit to be published: a path keeps only its part inside site-packages, or else its file name."""
+    text = re.sub(r"(?<![^\s'\"(])(?:\.\.\.)?/[^\s'\"]*?/site-packages/", "", text)
+    return re.sub(r"(?<![^\s'\"(])/(?:[^\s'\"/]+/){2,}", "", text)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from compatkit.core.errors import CompatkitError
 from compatkit.core.files import remove_tree
-from compatkit.core.folders import cache_folder
+from compatkit.core.folders import cache_folder, without_folders
 from compatkit.environment.sync import SyncOptions, sync_environment
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.lock import Lock
@@ -32,7 +32,4 @@ def is_machine_fault(error: CompatkitError) -> bool:
 
 
 def one_line(text: str) -> str:
-    """Fit to be published: short, and without this machine's folders."""
-    for folder in (cache_folder("environments"), Path(__file__).parents[2], Path.home()):
-        text = text.replace(str(folder), "...") if len(folder.parts) > 1 else text
-    return " ".join(text.split())[:400]
+    return without_folders(" ".join(text.split()))[:400]
