@@ -40,8 +40,10 @@ class Solver:
         self._lister = backend if isinstance(backend, UvBackend) else UvBackend(index.settings)
         self._looked_at: set[object] = set()
         self.minor = ".".join(attempt.python.split(".")[:2])
-        self.client = plan.carla and locked_client(
-            plan.carla, self.minor, plan.platform, official_only=plan.request.official_only
+        self.client = (
+            locked_client(plan.carla, self.minor, plan.platform, official_only=plan.request.official_only)
+            if plan.carla
+            else None
         )
         inherited = () if plan.request.no_shims or not plan.base else plan.base.recipe.shims
         self.shims = list(dict.fromkeys((*plan.request.shims, *inherited)))
