@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache
 
 from compatkit.core.errors import InputError
 from compatkit.core.files import exclusive, read_text, text_sha256, write_text
-from compatkit.core.folders import cache_folder
+from compatkit.core.folders import cache_folder, without_folders
 from compatkit.matrix import schema
 from compatkit.matrix.catalog import Catalog, Source
 from compatkit.matrix.platforms import Platform
@@ -57,7 +57,8 @@ def store_proof(source: Source, rule_id: str, record: ProofRecord | None) -> Non
     # The lock is kept in the cache, since this folder is shipped.
     with exclusive(cache_folder("locks") / text_sha256(str(path))):
         before = _read(source)
-        after = {name: held for name, held in {**before, rule_id: record}.items() if held}
+        records = {**before, rule_id: record}.items()
+        after = {name: replace(held, error=without_folders(held.error)) for name, held in records if held}
         if after != before:
             table = {"format": schema.FORMAT, "proofs": schema.encode(dict(sorted(after.items())))}
             write_text(path, json.dumps(table, indent=1, default=str) + "\n")
