@@ -168,6 +168,8 @@ def _job(
         raise InputError("no-such-folder", f"{spec.folder} is not a folder inside {source}.", "Correct `smoke.folder`.")
     copy_folder(source, copy, scratch)
     variables = scratch_variables(environment.variables(os.environ), scratch)
+    if spec.example:
+        variables.setdefault("OMP_NUM_THREADS", "1")  # Their networks are tiny, and threads only fight Ray for cores.
     # The project's own packages are to be imported from the copy.
     own = [p for p in current_activation(environment.site_packages).paths if p.is_relative_to(source)]
     paths = [str(copy / path.relative_to(source)) for path in own]

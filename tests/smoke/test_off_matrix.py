@@ -13,7 +13,7 @@ REQUESTS = [
     "--ray 1.6 --as-of 2021-10-01",
     "--ray 1.9 --numpy 1.21",
     "--ray 1.12 --with wandb",
-    pytest.param("--ray 2.0", marks=pytest.mark.xfail(strict=True, reason="RLlib 2.0 takes `env` by keyword only")),
+    "--ray 2.0",
     "--ray 2.6",
     "--ray 2.34",
     "--ray 2.52",

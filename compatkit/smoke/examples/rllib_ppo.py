@@ -6,7 +6,7 @@ from ray.rllib.algorithms.ppo import PPOConfig
 
 def main() -> None:
     ray.init(num_cpus=2, object_store_memory=150 * 2**20)
-    config = PPOConfig().environment("CartPole-v1").framework("torch").training(train_batch_size=200)
+    config = PPOConfig().environment(env="CartPole-v1").framework("torch").training(train_batch_size=200)
     # Rollout workers were renamed to env runners, and later `build` to `build_algo`.
     if hasattr(config, "env_runners"):
         config.env_runners(num_env_runners=1)
