@@ -88,7 +88,9 @@ class Bench:
             exempt = dict.fromkeys([*_BUILD_TOOLS, *(pin.name for pin in pinned)])
             dates = [f"--exclude-newer={as_of}T23:59:59Z", *(f"--exclude-newer-package={it}=false" for it in exempt)]
         uv.check(
-            *("pip", "install", "--python", python, "--overrides", overrides.as_uri(), *dates, *lines.values()),
+            *("pip", "install", "--python", python, "--overrides", overrides.as_uri()),
+            *dates,
+            *lines.values(),
             doing=f"install {' '.join(map(str, wanted))}",
             env=_NO_COMPILER,
         )
