@@ -16,7 +16,7 @@ def command_lines(command=root, words=()):
             yield from command_lines(command.get_command(None, name), (*words, name))
 
 
-@pytest.mark.parametrize("words", command_lines(), ids=" ".join)
+@pytest.mark.parametrize("words", list(command_lines()), ids=" ".join)
 def test_help_shows_an_example(cli, words):
     shown = cli(*words, "--help")
     assert shown.status == 0 and "Example" in shown.out

@@ -30,7 +30,10 @@ def output_of(*command, **options):
     return done.stdout.strip()
 
 
-@pytest.mark.parametrize("version", ["0.18.0", "0.18.3", "0.19.0", "0.20.0", "0.21.0"])
+@pytest.mark.parametrize(
+    "version",
+    ["0.21.0", *(pytest.param(v, marks=pytest.mark.exhaustive) for v in ("0.18.0", "0.18.3", "0.19.0", "0.20.0"))],
+)
 def test_a_repaired_wheel_is_the_same_on_every_build(catalog, tmp_path, monkeypatch, version):
     monkeypatch.setenv("COMPATKIT_CACHE", str(tmp_path / "my cache"))
     repair, index = load_repairs(catalog)["gym-opencv-specifier"], Index(configured_settings().main_index_only())
