@@ -6,6 +6,10 @@ from .. import hooks
 from . import counters, environments, optimisers
 from .environments import watch
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 __all__ = ["start", "watch"]
 
 # A run counts as `imported` once it has loaded one of these, and failed to load none.
@@ -22,6 +26,15 @@ def start(folder: str) -> None:
         hooks.after_import(name, _marker(folder, "imported", name))
     environments.arm()
     optimisers.arm()
+    for name in ("ray.utils", "ray._private.utils"):
+        hooks.after_import(name, _keep_ray_sessions_in_the_run)
+
+
+def _keep_ray_sessions_in_the_run(utils: "Any") -> None:
+    """Old releases ignore RAY_TMPDIR and use /tmp, where the runner would not find their logs."""
+    folder = os.environ.get("RAY_TMPDIR")
+    if folder and "get_user_temp_dir" in vars(utils):
+        utils.get_user_temp_dir = lambda: folder
 
 
 def _marker(folder: str, stage: str, name: str) -> "hooks.Callback":
