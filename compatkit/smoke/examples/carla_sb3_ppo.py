@@ -1,5 +1,6 @@
 """PPO keeps a car in its lane: Stable-Baselines3, on gym up to 1.8 and on gymnasium from 2.0."""
 
+import time
 from typing import Any, Tuple
 
 import numpy as np
@@ -32,6 +33,9 @@ class LaneKeeping(Env):
 
     def close(self) -> None:
         self.driving.close()
+        # The client's threads drop the sensors' callbacks a little later, and abort if Python is exiting by then.
+        del self.driving
+        time.sleep(1)
 
 
 def main() -> None:
