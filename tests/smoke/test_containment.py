@@ -127,7 +127,8 @@ def test_without_namespaces_it_says_so_and_still_cleans_up(namespaces):
 import sys, psutil
 from compatkit.smoke.contain import run_contained
 outcome = run_contained([sys.executable, "-c", {DAEMON.format(1)!r}, "{token}"], 60)
-print(outcome.report.isolated, outcome.log.split(), [p for p in psutil.process_iter() if "{token}" in p.cmdline()[3:]])
+left = [each for each in psutil.process_iter(["cmdline"]) if "{token}" in (each.info["cmdline"] or [])[3:]]
+print(outcome.report.isolated, outcome.log.split(), left)
 """
     # In a user namespace of the test's own, where no further namespace may be made.
     outer = f"""
