@@ -63,7 +63,8 @@ def make_env(tmp_path_factory):
             if requirements:
                 dated = [f"--exclude-newer={as_of}T23:59:59Z"] if as_of else []
                 # Only what is installed is aged; the tools that build it are not.
-                dated += [f"--exclude-newer-package={tool}=2024-06-01" for tool in ("setuptools", "wheel") if as_of]
+                if as_of and str(as_of) < "2024-06-01":
+                    dated += [f"--exclude-newer-package={tool}=2024-06-01" for tool in ("setuptools", "wheel")]
                 uv.check("pip", "install", "--python", interpreter, *dated, *requirements, doing="install")
             shared[key] = interpreter
         return shared[key]
