@@ -17,11 +17,27 @@ _NEW = f"# What this project needs. After an edit, run `compatkit resolve`.\nfor
 
 
 @dataclass(frozen=True)
+class Checkout:
+    """A git dependency. It is fetched at `commit` and put on the import path, not installed."""
+
+    name: str
+    url: str
+    commit: str
+    # Where its packages are, within the repository.
+    folder: str = "."
+
+
+@dataclass(frozen=True)
 class Manifest:
     # Folders put on the environment's import path, relative to the manifest.
     paths: tuple[str, ...] = ()
     # Ids of rules whose findings are not wanted.
     ignore: tuple[str, ...] = ()
+    # Shell commands that run once in each new environment, such as a script that patches an installed package.
+    setup: tuple[str, ...] = ()
+    # The project's own commands, each to its `module:function`.
+    scripts: dict[str, str] = field(default_factory=dict)
+    checkout: tuple[Checkout, ...] = ()
     request: Request = field(default_factory=Request)
     smoke: SmokeSpec = field(default_factory=SmokeSpec)
 

@@ -85,9 +85,13 @@ class Request:
     no_shims: bool = False
     force: bool = False
     official_only: bool = False
+    # Solve from nothing but this request, with no stack's companions added.
+    no_stack: bool = False
+    # Pins that are kept where they fit, and that install nothing by themselves.
+    prefers: tuple[Requirement, ...] = ()
 
     def __post_init__(self) -> None:
-        _refuse_addresses(self.requires)
+        _refuse_addresses((*self.requires, *self.prefers))
         for key, selector in (("python", self.python), ("carla", self.carla)):
             try:
                 if selector is not None:

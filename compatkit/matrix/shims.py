@@ -22,6 +22,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from compatkit.core.errors import InputError, did_you_mean
@@ -44,6 +45,8 @@ class Shim:
     changes_results: str | None = None
     # For a shim of the standard library: the Pythons that need it. Others are spared its hooks.
     python: SpecifierSet = field(default_factory=SpecifierSet)
+    # Packages that it forwards to, which a lock with this shim gets too.
+    requires: tuple[Requirement, ...] = ()
     names: dict[str, dict[str, str]] = field(default_factory=dict)
     modules: dict[str, str] = field(default_factory=dict)
     keywords: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)

@@ -37,6 +37,8 @@ def subject(stack: Stack) -> str | None:
 
 def matching_stacks(request: Request, platform: Platform, catalog: Catalog) -> list[Match]:
     """The stacks whose locks satisfy `request` as they are, the best first."""
+    if request.no_stack:
+        return []
     stacks = [find_stack(catalog, request.stack)] if request.stack else load_stacks(catalog).values()
     matches = [
         Match(stack, lock)
@@ -67,6 +69,8 @@ def nearest_stack(request: Request, platform: Platform, catalog: Catalog) -> Sta
     """The stack to solve from; None if no stack is about anything that was asked for."""
     if request.stack:
         return find_stack(catalog, request.stack)
+    if request.no_stack:
+        return None
     stacks, wanted = load_stacks(catalog).values(), combined(request.requires)
     subjects = {subject(stack) for stack in stacks}
     related = [

@@ -43,6 +43,8 @@ class RunOptions:
     offline: bool = False
     # Whether to look for the cause of a failure.
     explain: bool = True
+    # With `stop_after`: how long the run must go on once it has got far enough. Many crash at their first checkpoint.
+    settle_seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,9 @@ class SmokeResult:
 
 
 class _Watch:
-    def __init__(self, probe: Path, stop_after: int | None, required: Level) -> None:
-        self._probe, self._stop_after, self._required = probe, stop_after, required
+    def __init__(self, probe: Path, options: RunOptions, required: Level) -> None:
+        self._probe, self._options, self._required = probe, options, required
+        self._arrived: float | None = None
         self.counts, self.moved = Counts(), time.monotonic()
 
     def seen_enough(self) -> bool:
@@ -79,7 +82,10 @@ class _Watch:
             self.moved = time.monotonic()
             progress.detail(f"{self.counts.steps} steps, {self.counts.updates} updates")
         far_enough = rank(self.counts.level) >= rank(self._required)
-        return self._stop_after is not None and self.counts.steps >= self._stop_after and far_enough
+        if self._options.stop_after is None or self.counts.steps < self._options.stop_after or not far_enough:
+            return False
+        self._arrived = self._arrived or time.monotonic()
+        return time.monotonic() - self._arrived >= self._options.settle_seconds
 
 
 def run_program(
@@ -91,7 +97,7 @@ def run_program(
         servers = _servers(services, lock, scratch, catalog, options)
         job = _job(program, environment, services, servers, scratch, catalog, options)
         progress.report(f"Running {shlex.join(program.command)}")
-        watch = _Watch(probe, options.stop_after, program.required)
+        watch = _Watch(probe, options, program.required)
         outcome = contain(job, scratch, program.spec.timeout or DEFAULT_TIMEOUT, watch.seen_enough)
         observed = Observed(outcome, read_counts(probe), agent_deaths(scratch / "tmp"), time.monotonic() - watch.moved)
         shims = fired_shims(probe)

@@ -1,0 +1,1 @@
+"""From a repository to a request, without running its code."""

@@ -1,0 +1,1 @@
+"""The loop that gets a repository running: resolve, sync, smoke, explain, amend."""
