@@ -48,11 +48,11 @@ def resolve_project(
 
 def sync_project(project: Folder = ".", *, matrices: Iterable[Folder] = ()) -> Path:
     """Build the project's environment from its lock, and give its interpreter."""
-    from compatkit.environment import sync
+    from compatkit.environment.sync import SyncOptions
+    from compatkit.smoke import preparation
 
-    return sync.sync_project(require_project(Path(project)), None, _catalog(matrices), sync.SyncOptions(exact=True))[
-        1
-    ].interpreter
+    root = require_project(Path(project))
+    return preparation.sync_project(root, None, _catalog(matrices), SyncOptions(exact=True))[1].interpreter
 
 
 def smoke_project(

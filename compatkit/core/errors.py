@@ -52,6 +52,12 @@ def disk_full(place: str = "") -> CompatkitError:
     )
 
 
+def raise_if_disk_full(output: str) -> None:
+    """For the output of a helper program that has failed."""
+    if re.search(r"No space left|Disk quota exceeded|not enough space on the disk", " ".join(output.split())):
+        raise disk_full()
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that names the entries of `known` most like `word`."""
     import difflib

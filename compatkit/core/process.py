@@ -37,10 +37,12 @@ def run(
     cwd: Path | None = None,
     timeout: float | None = None,
     on_line: Callable[[str], None] | None = None,
+    terminal: bool = True,
 ) -> Completed:
     """Run `command` without a shell or standard input. `on_line` sees standard error as it comes.
 
     A time-out kills the program, which shows as a non-zero status. Credentials are hidden in `stderr`.
+    Without `terminal`, it cannot open the user's terminal to ask for a password.
     """
     with tempfile.TemporaryFile() as stdout:
         try:
@@ -51,6 +53,7 @@ def run(
                 stderr=subprocess.PIPE,
                 env=env,
                 cwd=cwd,
+                start_new_session=not terminal,
             )
         except OSError as error:
             raise CompatkitError(

@@ -32,6 +32,10 @@ class Stamp:
     native: tuple[str, ...] = ()
     preload: dict[str, tuple[str, ...]] = field(default_factory=dict)
     runtime: str = ""
+    # The digest of the project's scripts and set-up commands.
+    additions: str = ""
+    # True until the set-up commands have succeeded.
+    unfinished: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,8 @@ class Environment:
 
     @property
     def is_whole(self) -> bool:
-        """False once its interpreter or its native libraries have been deleted."""
-        return self.interpreter.exists() and all(map(os.path.isdir, self.stamp.native))
+        """False until its set-up is done, and once its interpreter or its native libraries have been deleted."""
+        return not self.stamp.unfinished and self.interpreter.exists() and all(map(os.path.isdir, self.stamp.native))
 
     def distributions(self) -> tuple[str, ...]:
         return tuple(sorted(path.name for path in self.site_packages.glob("*.*-info")))

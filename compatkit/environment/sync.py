@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 import os
 import platform
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.version import Version
@@ -20,9 +20,15 @@ from compatkit.index.client import Index
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.evidence import Client
 from compatkit.matrix.lock import Lock
-from compatkit.matrix.manifest import read_manifest
 from compatkit.matrix.platforms import host_platform
-from compatkit.resolve.project import current_lock
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Work that each new environment needs once. When `identity` changes, the environment is built anew."""
+
+    identity: tuple[str, ...]
+    run: Callable[[Environment], None]
 
 
 @dataclass(frozen=True)
@@ -34,51 +40,62 @@ class SyncOptions:
     reinstall: bool = False
     offline: bool = False
     paths: Sequence[Path] = ()
-
-
-def sync_project(
-    project: Path, folder: Path | None, catalog: Catalog, options: SyncOptions
-) -> tuple[Lock, Environment]:
-    manifest, lock = read_manifest(project), current_lock(project, host_platform(), catalog)
-    options = dataclasses.replace(
-        options,
-        official_only=options.official_only or manifest.request.official_only,
-        paths=[(project / path).resolve() for path in manifest.paths],
-    )
-    return lock, sync_environment(lock, folder or project / ".venv", catalog, options)
+    # A command's name to its `module:function`.
+    scripts: Mapping[str, str] = field(default_factory=dict)
+    setup: Setup | None = None
 
 
 def sync_environment(lock: Lock, folder: Path, catalog: Catalog, options: SyncOptions) -> Environment:
     _require_fitting_machine(lock)
     folder = folder.resolve()
     client = choose_client(lock, catalog, options.carla_root)
-    wanted = Stamp(lock.with_header(shims=()).digest, lock.header.python, client_file=client.stamp if client else "")
+    additions = (*sorted(options.scripts.items()), *(options.setup.identity if options.setup else ()))
+    wanted = Stamp(
+        lock.with_header(shims=()).digest,
+        lock.header.python,
+        client_file=client.stamp if client else "",
+        additions=text_sha256(repr(additions)) if additions else "",
+    )
     runtime = text_sha256(repr((runtime_digest(catalog, lock.header.shims), list(map(str, options.paths)))))
-    # Looking first keeps an environment usable where it cannot be written to.
-    if (found := _reusable(folder, wanted, options)) and found.stamp.runtime == runtime:
-        return found
     draft, retired = (folder.with_name(f".{folder.name.lstrip('.')}.compatkit-{use}") for use in ("new", "old"))
+    # Looking first keeps an environment usable where it cannot be written to.
+    untidy = (draft.exists() or retired.exists()) and os.access(folder.parent, os.W_OK)
+    if (found := _reusable(folder, wanted, options)) and found.stamp.runtime == runtime and not untidy:
+        return found
     with exclusive(folder):
-        if retired.exists() and not folder.exists():
-            retired.rename(folder)  # An earlier sync was killed in the middle of the swap.
+        _settle(folder, draft, retired)  # An earlier sync may have been killed.
         if found := _reusable(folder, wanted, options):
             return found if found.stamp.runtime == runtime else _activated(found, lock, runtime, catalog, options)
         _refuse_foreign(folder)
         try:
-            for leftover in (draft, retired):
-                remove_tree(leftover)
-            built = _activated(
-                _built(draft, folder, wanted, lock, client, catalog, options), lock, runtime, catalog, options
-            )
+            stamp = dataclasses.replace(wanted, unfinished=options.setup is not None)
+            built = _built(draft, folder, stamp, lock, client, catalog, options)
+            stamp = _activated(built, lock, runtime, catalog, options).stamp
             if folder.exists():
                 folder.rename(retired)
             draft.rename(folder)
+            # In its final place, because the commands may write its path into files and links.
+            return _set_up(Environment(folder, stamp), options.setup) if options.setup else Environment(folder, stamp)
         finally:
-            if retired.exists() and not folder.exists():
-                retired.rename(folder)
-            for leftover in (draft, retired):
-                remove_tree(leftover)
-    return Environment(folder, built.stamp)
+            _settle(folder, draft, retired)
+
+
+def _settle(folder: Path, draft: Path, retired: Path) -> None:
+    """Leave in `folder` the newest environment that was finished, and nothing beside it."""
+    remove_tree(draft)
+    if (found := read_environment(folder)) and found.stamp.unfinished:
+        folder.rename(draft)
+    if retired.exists():
+        # Only a whole environment ever has this name, so that one half deleted is never brought back.
+        retired.rename(draft if folder.exists() else folder)
+    remove_tree(draft)
+
+
+def _set_up(environment: Environment, setup: Setup) -> Environment:
+    setup.run(environment)
+    stamp = dataclasses.replace(environment.stamp, unfinished=False, installed=environment.distributions())
+    (finished := Environment(environment.folder, stamp)).save()
+    return finished
 
 
 def describe_client(client: Client) -> str:
@@ -89,7 +106,9 @@ def describe_client(client: Client) -> str:
 
 def _reusable(folder: Path, wanted: Stamp, options: SyncOptions) -> Environment | None:
     found = None if options.reinstall else read_environment(folder)
-    if found is None or found.stamp.packages != wanted.packages or not found.is_whole:
+    if found is None or not found.is_whole:
+        return None
+    if (found.stamp.packages, found.stamp.additions) != (wanted.packages, wanted.additions):
         return None
     # An official client stays when a later shell lacks CARLA_ROOT.
     if wanted.client_file not in ("", found.stamp.client_file):
@@ -109,11 +128,14 @@ def _built(
     options: SyncOptions,
 ) -> Environment:
     from compatkit.environment.install import build_environment
+    from compatkit.environment.launchers import write_launchers
 
     if client:
         client.require(lock.python_minor, official_only=options.official_only)
     prompt = folder.parent.name if folder.name == ".venv" else folder.name
-    return build_environment(draft, prompt, stamp, lock, client, catalog, Index.configured(offline=options.offline))
+    built = build_environment(draft, prompt, stamp, lock, client, catalog, Index.configured(offline=options.offline))
+    write_launchers(built.scripts, options.scripts)
+    return built
 
 
 def _activated(

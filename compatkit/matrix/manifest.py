@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from compatkit.core.errors import InputError
 from compatkit.core.files import read_text
@@ -12,7 +13,10 @@ from compatkit.matrix.platforms import Platform
 from compatkit.matrix.request import Request, SmokeSpec
 
 MANIFEST_NAME = "compatkit.toml"
+ENTRY_POINT = re.compile(r"\s*(?P<module>\w+(?:\.\w+)*)\s*:\s*(?P<function>\w+(?:\.\w+)*)\s*(?:\[.*\]\s*)?")
 
+# A file's name, but none that the environment itself needs.
+_SCRIPT_NAME = re.compile(r"(?!(python[\d.w]*|(de)?activate)(\.\w+)?$)\w[\w.+-]*", re.I)
 _NEW = f"# What this project needs. After an edit, run `compatkit resolve`.\nformat = {schema.FORMAT}\n"
 
 
@@ -25,6 +29,13 @@ class Checkout:
     commit: str
     # Where its packages are, within the repository.
     folder: str = "."
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", self.commit):
+            raise ValueError("commit: expected a commit's full hash.")
+        folder = PureWindowsPath(self.folder)  # It reads both kinds of slash.
+        if folder.anchor or ".." in folder.parts:
+            raise ValueError("folder: expected a folder inside the repository.")
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,13 @@ class Manifest:
     checkout: tuple[Checkout, ...] = ()
     request: Request = field(default_factory=Request)
     smoke: SmokeSpec = field(default_factory=SmokeSpec)
+
+    def __post_init__(self) -> None:
+        for name, target in self.scripts.items():
+            if not _SCRIPT_NAME.fullmatch(name):
+                raise ValueError(f"scripts: {name!r} cannot be the name of a command.")
+            if not ENTRY_POINT.fullmatch(target):
+                raise ValueError(f'scripts.{name}: expected "module:function", found {target!r}.')
 
 
 def lock_path(project: Path, platform: Platform) -> Path:

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from compatkit.core import progress
 from compatkit.core.folders import cache_folder
-from compatkit.environment.sync import SyncOptions, sync_environment
+from compatkit.environment.sync import SyncOptions
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.manifest import Manifest, find_project, read_manifest, require_project
 from compatkit.matrix.platforms import host_platform
 from compatkit.matrix.request import Request, SmokeSpec
 from compatkit.resolve.project import amended_resolution, current_lock
 from compatkit.resolve.resolution import Options, resolve_request
+from compatkit.smoke.preparation import prepare_environment
 from compatkit.smoke.programs import choose_program
 from compatkit.smoke.runner import RunOptions, SmokeResult, run_program
 
@@ -38,13 +39,9 @@ def smoke(
         env = env or cache_folder("environments") / f"{lock.header.base or 'solved'}-{lock.digest[:12]}"
     root = project or folder
     program = choose_program(_amended(manifest.smoke, changes, root, folder), root, lock, catalog)
-    syncing = SyncOptions(
-        carla_root=options.carla_root,
-        official_only=request.official_only or manifest.request.official_only,
-        offline=options.offline,
-        paths=[(root / path).resolve() for path in manifest.paths],
-    )
-    result = run_program(program, sync_environment(lock, env, catalog, syncing), lock, catalog, options)
+    syncing = SyncOptions(options.carla_root, request.official_only, offline=options.offline)
+    environment = prepare_environment(root, manifest, lock, env, catalog, syncing)
+    result = run_program(program, environment, lock, catalog, options)
     findings = tuple(finding for finding in result.findings if finding.rule not in manifest.ignore)
     return dataclasses.replace(result, notes=notes + result.notes, findings=findings)
 

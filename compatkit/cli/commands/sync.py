@@ -5,9 +5,10 @@ from pathlib import Path
 import click
 
 from compatkit.cli import options, output
-from compatkit.environment.sync import SyncOptions, describe_client, sync_project
+from compatkit.environment.sync import SyncOptions, describe_client
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.manifest import require_project
+from compatkit.smoke.preparation import sync_project
 
 
 @click.command("sync")

@@ -1,0 +1,169 @@
+"""Git dependencies: each is checked out at one commit in the cache, and goes on the import path."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from urllib.parse import parse_qs, unquote
+
+from compatkit.core import progress
+from compatkit.core.errors import CompatkitError, InputError
+from compatkit.core.files import exclusive, remove_tree, text_sha256
+from compatkit.core.folders import cache_folder
+from compatkit.matrix.manifest import Checkout
+from compatkit.toolchain.git import Remote, git
+
+# A ref follows the last @ of the path. An earlier @ ends a login.
+_ADDRESS = re.compile(r"(?P<url>(?:[a-z]+://[^/]*|[^/:]*:)?.*?)(?:@(?P<ref>[^@]*))?", re.S)
+_DEFAULT_BRANCH = "refs/compatkit/default"
+_BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+
+
+def fetch_checkout(name: str, url: str, *, not_after: date | None, offline: bool) -> tuple[Checkout, Path]:
+    """Pin and fetch pip's `git+URL@ref#subdirectory=FOLDER`, and give that folder.
+
+    A tag or a commit is taken as it is. A branch, the default one unless named, is taken as it stood on `not_after`.
+    """
+    address, _, fragment = url.strip().removeprefix("git+").partition("#")
+    parts = _ADDRESS.fullmatch(address)
+    assert parts, "the pattern takes any text"
+    remote, ref = Remote.parse(parts["url"]), unquote(parts["ref"] or "")
+    if ref and not re.fullmatch(r"\w[\w./+-]*", ref):
+        raise InputError("bad-address", f"{ref!r} is not a branch, a tag or a commit.", f"Correct {name}'s address.")
+    with _mirror(remote) as mirror:
+        commit = _choose(mirror, ref, not_after)
+        # What a branch means may have changed since it was cached.
+        if not offline and not (commit and commit.startswith(ref or "-")):
+            try:
+                _fetch(mirror, name, remote, ref)
+            except CompatkitError:
+                if commit is None:
+                    raise
+            commit = _choose(mirror, ref, not_after)
+    if commit is None:
+        raise _absent(name, remote, ref, offline=offline)
+    try:
+        checkout = Checkout(name, remote.url, commit, parse_qs(fragment).get("subdirectory", ["."])[0])
+    except ValueError as error:
+        raise InputError("bad-address", f"{name}: {error}", f"Correct {name}'s address.") from error
+    return checkout, _checked_out(checkout, remote, offline=offline)
+
+
+def checkout_folder(checkout: Checkout, *, offline: bool) -> Path:
+    """The folder to import from. Once it is cached, neither git nor the network is needed."""
+    return _checked_out(checkout, Remote.parse(checkout.url.removeprefix("git+")), offline=offline)
+
+
+def _checked_out(checkout: Checkout, remote: Remote, *, offline: bool) -> Path:
+    tree = cache_folder("checkouts") / f"{re.sub(r'[^A-Za-z0-9_]+', '-', checkout.name)[:40]}-{checkout.commit}"
+    if not tree.is_dir():
+        with _mirror(remote) as mirror:
+            if not offline and not _commit_of(mirror, checkout.commit):
+                _fetch(mirror, checkout.name, remote, checkout.commit)
+            if not _commit_of(mirror, checkout.commit):
+                raise _absent(checkout.name, remote, checkout.commit, offline=offline)
+            with exclusive(tree):
+                if not tree.is_dir():
+                    _write_tree(tree, mirror, checkout, remote, offline=offline)
+    if not (folder := tree / checkout.folder).is_dir():
+        raise InputError(
+            "no-such-folder",
+            f"{remote.url} has no folder {checkout.folder!r} at {checkout.commit[:12]}.",
+            f"Correct the folder of the checkout {checkout.name}.",
+        )
+    return folder
+
+
+@contextmanager
+def _mirror(remote: Remote) -> Iterator[Path]:
+    """The cache's bare copy of a repository, for this process alone. It is empty at first."""
+    folder = cache_folder("repositories") / text_sha256(remote.url)[:24]
+    with exclusive(folder):
+        # A git that was killed leaves its locks behind.
+        if (
+            not (folder / "HEAD").is_file()
+            or any(folder.rglob("*.lock"))
+            or not git(folder, "--git-dir=.", "for-each-ref").ok
+        ):
+            remove_tree(folder)
+            folder.mkdir()
+            git(folder, "init", "--bare", "--quiet", "--template=")
+        yield folder
+
+
+def _fetch(mirror: Path, name: str, remote: Remote, ref: str) -> None:
+    progress.report(f"Fetching {name} from {remote.url}")
+    complaints = []
+    for route in remote.routes:
+        fetch = ("--git-dir=.", "fetch", "--quiet", "--update-shallow", "--", route.url)
+        done = git(mirror, *fetch, f"+HEAD:{_DEFAULT_BRANCH}", *_BRANCHES_AND_TAGS, remote=route)
+        if "remote ref HEAD" in done.stderr:  # Its default branch was deleted.
+            done = git(mirror, *fetch, *_BRANCHES_AND_TAGS, remote=route)
+        if done.ok:
+            if ref and not _choose(mirror, ref, None):
+                # A pull request, or a commit that no branch has any longer.
+                git(mirror, *fetch, f"+{ref}:refs/compatkit/named/{ref}", remote=route)
+            return
+        complaints.append(done.stderr)
+    raise _unreachable(name, remote, complaints[0])
+
+
+def _choose(mirror: Path, ref: str, not_after: date | None) -> str | None:
+    branch = f"refs/heads/{ref}" if ref not in ("", "HEAD") else _DEFAULT_BRANCH
+    if not (tip := _commit_of(mirror, branch)):
+        return (_commit_of(mirror, ref) or _commit_of(mirror, f"refs/compatkit/named/{ref}")) if ref else None
+    if not_after is None:
+        return tip
+    # First parents only: a merged branch's commits are older than the day on which they arrived.
+    history = ("--git-dir=.", "rev-list", "--first-parent", tip)
+    in_time = git(mirror, *history, "--max-count=1", f"--until={not_after} 23:59:59 +0000").stdout
+    return (in_time or git(mirror, *history, "--max-parents=0").stdout or tip).split()[0]
+
+
+def _commit_of(mirror: Path, ref: str) -> str | None:
+    return git(mirror, "--git-dir=.", "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").stdout.strip() or None
+
+
+def _write_tree(tree: Path, mirror: Path, checkout: Checkout, remote: Remote, *, offline: bool) -> None:
+    draft = Path(tempfile.mkdtemp(dir=cache_folder("work")), "tree")
+
+    def check(*arguments: str | Path) -> None:
+        if not (done := git(draft, *arguments, remote=remote)).ok:
+            raise _unreachable(checkout.name, remote, done.stderr)
+
+    try:
+        draft.mkdir()
+        check("init", "--quiet", "--template=")
+        check("config", "remote.origin.url", remote.routes[0].url)  # Submodules may be given relative to it.
+        git(mirror, "--git-dir=.", "update-ref", "refs/compatkit/wanted", checkout.commit)
+        if not git(draft, "fetch", "--quiet", "--depth=1", "--", mirror.as_uri(), "refs/compatkit/wanted").ok:
+            remove_tree(mirror)
+            raise CompatkitError("damaged-cache", f"The cached copy of {remote.url} was damaged.", "Try again.")
+        check("checkout", "--quiet", "--detach", checkout.commit)
+        if (draft / ".gitmodules").is_file():
+            if offline:
+                raise _absent(checkout.name, remote, checkout.commit, offline=True)
+            check("submodule", "update", "--quiet", "--init", "--recursive")
+        draft.rename(tree)
+    finally:
+        remove_tree(draft.parent)
+
+
+def _unreachable(name: str, remote: Remote, complaint: str) -> CompatkitError:
+    reason = next(filter(None, complaint.splitlines()), "git gave no answer in time").removeprefix("fatal: ")
+    return CompatkitError(
+        "git-unreachable",
+        f"The git dependency {name} cannot be fetched from {remote.url}: {reason.rstrip('.')}.",
+        "Check that `git clone` of it works without a question; or clone it yourself, and list it under `paths`.",
+    )
+
+
+def _absent(name: str, remote: Remote, ref: str, *, offline: bool) -> CompatkitError:
+    if offline:
+        message = f"The git dependency {name} ({remote.url}) is not in the cache, and compatkit is offline."
+        return CompatkitError("git-unreachable", message, "Run it once without --offline.")
+    return _unreachable(name, remote, f"it has no {ref or 'default branch'}")
