@@ -1,35 +1,86 @@
-"""Running the user's command in an environment, as if typed there, while keeping the end of its error output."""
+"""Running the user's command in an environment, as if typed there, while keeping the end of its error output.
+
+What this module imports, every `compatkit run` waits for.
+"""
 
 from __future__ import annotations
 
 import os
-import shutil
 import signal
-import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
-from compatkit.core.errors import InputError
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+from compatkit.environment.notebooks import runnable
 
 _KEPT_BYTES = 1 << 19
+
+if sys.platform == "win32":
+    import subprocess
+
+    class _Child(subprocess.Popen[bytes]):
+        def __init__(self, command: Sequence[str], variables: Mapping[str, str], stderr: int) -> None:
+            super().__init__(command, env=variables, stderr=stderr, close_fds=False)
+
+else:
+
+    class _Child:
+        """The little of Popen that is needed: importing subprocess would double the time to the command's start."""
+
+        def __init__(self, command: Sequence[str], variables: Mapping[str, str], stderr: int) -> None:
+            self._pid: int | None = os.posix_spawn(
+                command[0],
+                list(command),
+                variables,
+                file_actions=[(os.POSIX_SPAWN_DUP2, stderr, 2)],
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these, and a shell's command does not.
+            )
+
+        def wait(self) -> int:
+            assert self._pid
+            try:
+                status = os.waitpid(self._pid, 0)[1]
+            except ChildProcessError:
+                status = 0  # Whoever started us ignores SIGCHLD, so the system kept no status.
+            self._pid = None
+            return os.waitstatus_to_exitcode(status)
+
+        def send_signal(self, number: int) -> None:
+            try:
+                if self._pid:
+                    os.kill(self._pid, number)
+            except ProcessLookupError:
+                return  # It has just ended.
 
 
 def find_program(name: str, variables: Mapping[str, str]) -> str:
     """Windows would search our own PATH, not the child's."""
+    # Most commands are the environment's own, and shutil takes longer to import than they take to start.
+    own = os.path.join(variables["PATH"].partition(os.pathsep)[0], name)
+    if os.name == "posix" and os.sep not in name and os.path.isfile(own) and os.access(own, os.X_OK):
+        return own
+    import shutil
+
     if found := shutil.which(name, path=variables["PATH"]):
         return found
+    from compatkit.core.errors import InputError
+
     advice = f"Start it as `python {name}`." if name.endswith(".py") else "Give the program and each argument apart."
     raise InputError("no-such-command", f"There is no program called {name!r} in the environment or on PATH.", advice)
 
 
 def execute(command: Sequence[str], variables: Mapping[str, str]) -> tuple[int, str]:
     """The status as a shell reports it, and the end of standard error."""
+    command = runnable(command)
     program = find_program(command[0], variables)
     reader, writer = _error_channel()
     try:
-        child = subprocess.Popen([program, *command[1:]], env=variables, stderr=writer, close_fds=False)
+        child = _Child([program, *command[1:]], variables, writer)
+    except OSError:
+        os.close(reader)
+        raise
     finally:
         os.close(writer)
     kept = bytearray()
@@ -60,16 +111,18 @@ def _error_channel() -> tuple[int, int]:
 
 
 def _relay(reader: int, kept: bytearray) -> None:
-    with suppress(OSError):  # A terminal's end of file is an error.
+    try:
         while data := os.read(reader, 1 << 16):
             kept += data
             del kept[:-_KEPT_BYTES]
             while data:
                 data = data[os.write(2, data) :]
+    except OSError:
+        pass  # A terminal's end of file is an error.
     os.close(reader)
 
 
-def _forward_signals(child: subprocess.Popen[bytes]) -> dict[int, object]:
+def _forward_signals(child: _Child) -> dict[int, object]:
     if threading.current_thread() is not threading.main_thread():
         return {}
 

@@ -14,6 +14,7 @@ from compatkit.core.files import write_text
 from compatkit.core.folders import cache_folder
 from compatkit.diagnose.finding import Finding
 from compatkit.environment.activation import current_activation, fired_shims
+from compatkit.environment.notebooks import runnable
 from compatkit.environment.state import Environment
 from compatkit.environment.sync import describe_client
 from compatkit.matrix.catalog import Catalog
@@ -187,7 +188,7 @@ def _job(
         if not (each.carla and options.carla_server)
     ]
     return Job(
-        command=program.command,
+        command=runnable(program.command),
         folder=str(copy / start.relative_to(source)),
         variables=variables | servers.variables | spec.env,
         services=tuple(helpers),

@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from compatkit.smoke import verdict
+from tests.runtime.test_notebooks import notebook
 from tests.support.lab import snapshot, write
 
 pytestmark = pytest.mark.network
@@ -117,3 +118,12 @@ env = { STEPS = "40" }
 service = [{ name = "seed", command = ["python", "-c", "print(2, file=open('seed', 'w'))"] }]
 """)
     assert summary(cli("smoke", "--json").json) == (True, "stepped", 42, 0, [])
+
+
+def test_a_notebook_is_a_command_for_smoke_and_for_run(cli, project):
+    cli("resolve", "--stack", "gym-0.26")
+    write(project / "train.ipynb", notebook("!pip install gym", PRELUDE, "play(5, learn=True)"))
+    assert summary(cli("smoke", "--json", "--", "train.ipynb").json) == (True, "trained", 5, 5, [])
+    write(project / "train.ipynb", notebook("import gym", "env = gym.make('CartPole-v1')\nenv.seed(1)"))
+    ran = cli("run", "--", "train.ipynb")
+    assert ran.status == 1 and "train.ipynb [cell 3]" in ran.err and "compatkit resolve --with" in ran.err
