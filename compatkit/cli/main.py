@@ -1,64 +1,65 @@
-"""The entry point: finds the command, and turns every known error into a message and a status."""
+"""The entry point. It imports little, so that a `run` with nothing to sync starts its command at once."""
 
 from __future__ import annotations
 
+import gc
+import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from itertools import takewhile
-from typing import NoReturn
 
-import click
-
-from compatkit import __version__
-from compatkit.cli import output
-from compatkit.cli.group import PackageGroup
-from compatkit.core.errors import CompatkitError, InputError, from_os_error
-
-INTERRUPTED = 130
-
-
-@click.group(
-    cls=PackageGroup, package="compatkit.cli.commands", context_settings={"help_option_names": ["-h", "--help"]}
-)
-@click.version_option(__version__, prog_name="compatkit")
-def compatkit() -> None:
-    """Find, install and prove the versions that make RL code run.
-
-    \b
-    Example:
-      compatkit resolve --carla 0.9.11
-      compatkit smoke
-    """
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import NoReturn
 
 
 def invoke(arguments: Sequence[str]) -> int:
     """Run one command line and give its exit status."""
     try:
-        with output.showing_progress():
-            status = compatkit.main(list(arguments), "compatkit", standalone_mode=False)
-        return status if isinstance(status, int) else 0
-    except (click.Abort, KeyboardInterrupt):
-        click.echo("Interrupted.", err=True)
-        return INTERRUPTED
-    except click.exceptions.NoArgsIsHelpError as usage:
-        usage.show()
-        return usage.exit_code
-    except click.UsageError as usage:
-        command = usage.ctx.command_path if usage.ctx else "compatkit"
-        error: CompatkitError = InputError("usage", usage.format_message(), f"See `{command} --help`.")
-    except CompatkitError as known:
-        error = known
-    except OSError as refused:
-        error = from_os_error(refused)
-    output.print_error(error, as_json="--json" in takewhile(lambda word: word != "--", arguments))
-    return error.exit_status
+        if (words := _plain_run(arguments)) and (status := _run_by_receipt(words)) is not None:
+            return status
+        from compatkit.cli.root import dispatch
+
+        return dispatch(arguments)
+    except (Exception, KeyboardInterrupt) as error:
+        from compatkit.cli.root import report
+
+        return report(error, arguments)
+
+
+def _plain_run(arguments: Sequence[str]) -> Sequence[str]:
+    """The command of a `run` that has no options."""
+    if len(arguments) < 2 or arguments[0] != "run":
+        return ()
+    return arguments[2:] if arguments[1] == "--" else () if arguments[1].startswith("-") else arguments[1:]
+
+
+def _run_by_receipt(words: Sequence[str]) -> int | None:
+    """None if a sync has to look at the environment first."""
+    from compatkit.cli.running import run_command
+    from compatkit.environment.receipt import read_receipt
+
+    if (receipt := read_receipt()) is None:
+        return None
+    status, errors = run_command(words, receipt)
+    if errors:
+        from compatkit.cli.commands.run import explain_plain_run
+
+        explain_plain_run(words, receipt, errors)
+    return status
 
 
 def main() -> NoReturn:
+    # Start-up makes many objects and no garbage, and searching them for some takes a tenth of a short command's time.
+    gc.set_threshold(100_000)
     # A cancelled CI job or a closed terminal gets the same clean-up as Ctrl-C.
     for name in ("SIGTERM", "SIGHUP") if os.name == "posix" else ("SIGTERM",):
         if signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:
             signal.signal(getattr(signal, name), signal.default_int_handler)
-    sys.exit(invoke(sys.argv[1:]))
+    # Logs and paths may hold characters that the terminal's encoding lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = invoke(sys.argv[1:])
+    gc.freeze()  # Nor need they be searched on the way out.
+    sys.exit(status)

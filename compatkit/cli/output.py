@@ -6,11 +6,10 @@ import dataclasses
 import json
 import os
 import re
-import shutil
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -58,7 +57,13 @@ def showing_progress() -> Iterator[None]:
 
 
 def width() -> int:
-    return min(shutil.get_terminal_size((100, 24)).columns, 120)
+    """That of the terminal, even where standard output goes through `less` or `head` on its way there."""
+    chosen = os.environ.get("COLUMNS", "")
+    columns = int(chosen) if chosen.isdecimal() else 0
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            columns = columns or os.get_terminal_size(descriptor).columns
+    return min(columns or 100, 120)
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
@@ -81,6 +86,11 @@ def paragraph(text: str, first: str = "", **style: Any) -> None:
             break_on_hyphens=False,
         )
         say(wrapped or first.rstrip(), **style)
+
+
+def next_step(text: str) -> None:
+    """The last line of a command. It is not wrapped, so that it can be pasted."""
+    say(f"Next: {text}", bold=True)
 
 
 def table(rows: Sequence[Sequence[str]], header: Sequence[str] = (), indent: str = "") -> None:
@@ -108,6 +118,10 @@ def _plain(value: Any) -> Any:
 def print_error(error: CompatkitError, *, as_json: bool) -> None:
     if as_json:
         print_json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+    elif sys.stderr.isatty():
+        paragraph(error.message, "error: ", err=True, fg="red")
+        paragraph(error.hint, "next: ", err=True)
     else:
+        # In a log, one line is easier to search for.
         say(f"error: {error.message}", err=True, fg="red")
         say(f"next: {error.hint}", err=True)

@@ -10,10 +10,11 @@ import signal
 import sys
 import threading
 
+from compatkit.environment.notebooks import runnable
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
-from compatkit.environment.notebooks import runnable
 
 _KEPT_BYTES = 1 << 19
 

@@ -4,7 +4,7 @@ import click
 import pytest
 
 import compatkit
-from compatkit.cli.main import compatkit as root
+from compatkit.cli.root import compatkit as root
 from compatkit.core.folders import cache_folder, cache_root
 from tests.support.lab import write
 

@@ -2,21 +2,27 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from compatkit.cli import options, output
 from compatkit.cli.findings import print_findings
-from compatkit.environment.activation import fired_shims
-from compatkit.environment.execute import execute
-from compatkit.environment.sync import SyncOptions, sync_project
+from compatkit.cli.running import run_command
+from compatkit.core.errors import CompatkitError
+from compatkit.environment.activation import current_activation
+from compatkit.environment.carla_client import choose_client
+from compatkit.environment.receipt import Receipt, inputs_state, write_receipt
+from compatkit.environment.state import Environment, read_environment
+from compatkit.environment.sync import SyncOptions
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.manifest import require_project
+from compatkit.matrix.lock import Lock, read_lock
+from compatkit.matrix.manifest import lock_path, read_manifest, require_project
+from compatkit.matrix.platforms import host_platform
 from compatkit.smoke.causes import explain_failure
-
-# The user or a scheduler ended the command; there is nothing to explain.
-_INTERRUPTS = (129, 130, 143)
+from compatkit.smoke.preparation import sync_project
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -40,18 +46,47 @@ def command(
     Example:
       compatkit run -- python train.py
     """
-    choices = SyncOptions(carla_root, official_only, offline=offline)
-    lock, environment = sync_project(require_project(Path.cwd()), env, catalog, choices)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as records:
-        variables = environment.variables(os.environ) | {"COMPATKIT_FIRED": records}
-        status, errors = execute(words, variables | ({"CARLA_ROOT": str(carla_root.absolute())} if carla_root else {}))
-        if fired := fired_shims(Path(records)):
-            output.say(f"Shims that fired: {', '.join(fired)}", err=True, dim=True)
-    if status and status not in _INTERRUPTS:
-        causes = [
-            each for each in explain_failure(errors, environment, lock, catalog, offline) if each.severity != "info"
-        ]
-        if causes:
-            output.say(err=True)
-            print_findings(causes, err=True)
+    project = require_project(Path.cwd())
+    inputs = inputs_state(str(project))
+    lock, environment = sync_project(project, env, catalog, SyncOptions(carla_root, official_only, offline=offline))
+    variables = environment.variables(os.environ) | ({"CARLA_ROOT": str(carla_root.absolute())} if carla_root else {})
+    receipt = Receipt(str(project), variables, tempfile.gettempdir())
+    source = click.get_current_context().get_parameter_source
+    if all(source(name) is not click.core.ParameterSource.COMMANDLINE for name in _OPTIONS):
+        _leave_receipt(receipt, inputs, lock, environment, catalog)
+    status, errors = run_command(words, receipt)
+    _explain(errors, environment, lock, catalog, offline)
     return status
+
+
+_OPTIONS = [option.name for option in command.params if isinstance(option, click.Option) and option.name]
+
+
+def explain_plain_run(words: Sequence[str], receipt: Receipt, errors: str) -> None:
+    """For a run that went by its receipt, and so has loaded neither its settings nor its lock."""
+    project = Path(receipt.project)
+    # Either may have been changed while the command ran, which must not hide its status.
+    with suppress(CompatkitError):
+        settings = command.make_context("run", ["--", *words]).params
+        if environment := read_environment(project / ".venv"):
+            lock = read_lock(lock_path(project, host_platform()))
+            _explain(errors, environment, lock, settings["catalog"], settings["offline"])
+
+
+def _leave_receipt(receipt: Receipt, inputs: str, lock: Lock, environment: Environment, catalog: Catalog) -> None:
+    files, project = [environment.interpreter], Path(receipt.project)
+    if client := choose_client(lock, catalog, None):
+        if client.file:
+            files += [client.file.path, client.file.path.parent]
+        elif os.environ.get("CARLA_ROOT") and not (client.pin and client.release.wheel):
+            return  # A client that fits could appear anywhere in that install.
+    paths = [project / path for path in read_manifest(project).paths]
+    folders = [*environment.stamp.native, *paths, *current_activation(environment.site_packages).paths]
+    write_receipt(receipt, inputs, files, folders)
+
+
+def _explain(errors: str, environment: Environment, lock: Lock, catalog: Catalog, offline: bool) -> None:
+    findings = explain_failure(errors, environment, lock, catalog, offline)
+    if causes := [finding for finding in findings if finding.severity != "info"]:
+        output.say(err=True)
+        print_findings(causes, err=True)

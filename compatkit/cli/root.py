@@ -1,0 +1,70 @@
+"""The top-level command, and how every known error becomes a message and a status."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+import click
+
+from compatkit import __version__
+from compatkit.cli import output
+from compatkit.cli.group import PackageGroup
+from compatkit.core.errors import CompatkitError, InputError, from_os_error
+
+INTERRUPTED = 130
+
+_SECTIONS = {
+    "Get code running": ("revive", "resolve", "sync", "run", "smoke"),
+    "Find out what is wrong": ("explain", "check", "history"),
+}
+_COMPLETION = """\b
+Tab completion, for your shell's start-up file:
+  bash  eval "$(_COMPATKIT_COMPLETE=bash_source compatkit)"
+  zsh   eval "$(_COMPATKIT_COMPLETE=zsh_source compatkit)"
+  fish  _COMPATKIT_COMPLETE=fish_source compatkit | source
+"""
+
+
+@click.group(
+    cls=PackageGroup,
+    package="compatkit.cli.commands",
+    sections=_SECTIONS,
+    epilog=_COMPLETION,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="compatkit")
+def compatkit() -> None:
+    """Find, install and prove the versions that make RL code run.
+
+    \b
+    Examples:
+      compatkit revive path/to/old-repository
+      compatkit resolve --carla 0.9.11 && compatkit smoke
+      python train.py 2>&1 | compatkit explain
+    """
+
+
+def dispatch(arguments: Sequence[str]) -> int:
+    with output.showing_progress():
+        status = compatkit.main(list(arguments), "compatkit", standalone_mode=False)
+    return status if isinstance(status, int) else 0
+
+
+def report(error: BaseException, arguments: Sequence[str]) -> int:
+    """Tell the user about a known error, and give its exit status. Any other is a bug, and is raised."""
+    if isinstance(error, (click.Abort, KeyboardInterrupt)):
+        output.say("Interrupted.", err=True)
+        return INTERRUPTED
+    if isinstance(error, click.exceptions.NoArgsIsHelpError):
+        error.show()
+        return error.exit_code
+    if isinstance(error, click.UsageError):
+        command = error.ctx.command_path if error.ctx else "compatkit"
+        error = InputError("usage", error.format_message(), f"See `{command} --help`.")
+    elif isinstance(error, OSError):
+        error = from_os_error(error)
+    if not isinstance(error, CompatkitError):
+        raise error
+    output.print_error(error, as_json="--json" in takewhile(lambda word: word != "--", arguments))
+    return error.exit_status

@@ -1,0 +1,133 @@
+"""A note that `run` leaves in a project's environment: all that its sync looked at, and what came of it.
+
+While none of that changes, the next `run` need not sync, nor load the code that does. So this module imports only
+what Python has loaded anyway. A receipt that is missing, damaged, stale or another's is never an error: sync decides.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import zlib
+
+import compatkit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+_NAME = "compatkit.receipt"
+_SETTINGS = ("CARLA_ROOT", "PYTHONHOME", "TMPDIR", "TEMP", "TMP")
+# A receipt is a list of entries, each led by one of these, and then the state of all that they name.
+_SET, _UNSET, _FILE, _FOLDER, _SCRATCH = "SUFDT"
+
+
+class Receipt:
+    """How to start a command in the environment of `project`."""
+
+    def __init__(self, project: str, variables: dict[str, str], scratch: str) -> None:
+        self.project, self.variables, self.scratch = project, variables, scratch
+
+
+def read_receipt() -> Receipt | None:
+    """The current project's receipt, if it still holds."""
+    try:
+        project = os.getcwd()
+        while not os.path.isfile(os.path.join(project, "compatkit.toml")):
+            if project == (project := os.path.dirname(project)):
+                return None
+        with open(os.path.join(project, ".venv", _NAME), "rb") as stream:
+            *entries, state = os.fsdecode(stream.read()).split("\0")
+        if state != inputs_state(project) + _outputs_state(project, entries):
+            return None
+    except (OSError, ValueError):
+        return None
+    unset = _tagged(_UNSET, entries)
+    variables = {name: value for name, value in os.environ.items() if name not in unset}
+    variables.update(setting.partition("=")[::2] for setting in _tagged(_SET, entries))
+    return Receipt(project, variables, _tagged(_SCRATCH, entries)[0])
+
+
+def write_receipt(receipt: Receipt, inputs: str, files: Iterable[object], folders: Iterable[object]) -> None:
+    """`inputs` is `inputs_state` from before the sync. `files` must stay as they are, and `folders` where they are."""
+    entries = [
+        *(f"{_SET}{name}={value}" for name, value in receipt.variables.items() if os.environ.get(name) != value),
+        *(f"{_UNSET}{name}" for name in os.environ if name not in receipt.variables),
+        *(f"{_FILE}{path}" for path in files),
+        *(f"{_FOLDER}{path}" for path in (*folders, receipt.scratch)),
+        _SCRATCH + receipt.scratch,
+    ]
+    try:
+        text = "\0".join([*entries, inputs + _outputs_state(receipt.project, entries)])
+        # Not atomic, as half a receipt does not hold.
+        with open(os.path.join(receipt.project, ".venv", _NAME), "wb") as stream:
+            stream.write(os.fsencode(text))
+    except OSError:
+        return  # A read-only environment loses only speed.
+
+
+def inputs_state(project: str) -> str:
+    """Changes with the manifest, the locks, the matrices, compatkit itself, its settings and the machine."""
+    package = os.path.dirname(os.path.realpath(compatkit.__file__))
+    matrices = [os.path.join(package, "data", "matrices"), os.path.join(os.path.dirname(package), "matrices")]
+    matrices += filter(None, os.environ.get("COMPATKIT_MATRICES", "").split(os.pathsep))
+    own = sorted(
+        name for name in os.listdir(project) if name.startswith("compatkit.") and name[-5:] in (".toml", ".lock")
+    )
+    state = [
+        (project, os.path.realpath(os.path.join(project, ".venv")), _machine()),
+        (compatkit.__version__, package, _identity(compatkit.__file__)),
+        sorted(item for item in os.environ.items() if item[0] in _SETTINGS or item[0].startswith("COMPATKIT_")),
+        # By content, as some file systems keep times too coarsely to show an edit that follows at once.
+        [(name, _checksum(os.path.join(project, name))) for name in own],
+        [(os.path.isdir(folder), *_tree(folder)) for folder in (*matrices, os.path.join(package, "runtime"))],
+    ]
+    return ascii(state)
+
+
+def _outputs_state(project: str, entries: list[str]) -> str:
+    with os.scandir(os.path.join(project, ".venv")) as found:
+        records = sorted(entry.path for entry in found if entry.is_file() and entry.name != _NAME)
+    state = [
+        entries,
+        [os.environ.get(setting.partition("=")[0]) for setting in _tagged(_SET, entries)],
+        [(path, _identity(path)) for path in (*records, *_tagged(_FILE, entries))],
+        [(os.path.realpath(path), os.path.isdir(path)) for path in _tagged(_FOLDER, entries)],
+    ]
+    return ascii(state)
+
+
+def _tagged(tag: str, entries: list[str]) -> list[str]:
+    return [entry[1:] for entry in entries if entry.startswith(tag)]
+
+
+def _machine() -> object:
+    """A cluster's nodes may share a home folder, and not a processor or a C library."""
+    if sys.platform == "win32":
+        return sys.platform
+    try:
+        return sys.platform, os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION")
+    except (OSError, ValueError):
+        return sys.platform, os.uname().machine
+
+
+def _tree(folder: str, depth: int = 3) -> Iterator[object]:
+    """The data and code in a folder. The depth is limited, as links are followed."""
+    for name in sorted(os.listdir(folder)) if depth and os.path.isdir(folder) else ():
+        if name.endswith((".toml", ".py")):
+            yield name, _identity(os.path.join(folder, name))
+        elif not name.startswith((".", "__")):
+            yield from _tree(os.path.join(folder, name), depth - 1)
+
+
+def _identity(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _checksum(path: str) -> object:
+    with open(path, "rb") as stream:
+        return zlib.crc32(stream.read()), _identity(path)
