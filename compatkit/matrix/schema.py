@@ -28,6 +28,9 @@ T = TypeVar("T")
 
 FORMAT = 1
 
+# Given a value and its key path, it gives what the value stands for, or adds to the problems.
+_Decoder = typing.Callable[[Any, str, list[str]], object]
+
 _PARSED: dict[object, tuple[typing.Callable[[str], object], str]] = {
     Requirement: (Requirement, 'a requirement such as "ray==1.1.*"'),
     SpecifierSet: (SpecifierSet, 'a specifier such as ">=1.2"'),
@@ -77,7 +80,7 @@ def decode_versioned(kind: type[T], table: dict[str, Any], origin: object) -> T:
 def decode(kind: type[T], table: object, origin: object) -> T:
     """Build `kind` from `table`, or raise one error that names every bad key."""
     problems: list[str] = []
-    value = _decode(kind, table, "", problems)
+    value = _decoder(typing.cast(Any, kind))(table, "", problems)
     if problems:
         raise InputError(
             "malformed-file",
@@ -113,55 +116,80 @@ def _default(field: dataclasses.Field[Any]) -> object:
 
 
 @functools.cache
-def _fields(kind: type) -> dict[str, tuple[str, Any, bool]]:
+def _decoder(kind: Any) -> _Decoder:
+    """Made once for each type: looking into a type takes longer than checking a value against it."""
+    origin, arguments = typing.get_origin(kind) or kind, typing.get_args(kind)
+    if origin in _PLAIN:
+        return functools.partial(_plain, origin)
+    if origin in _PARSED:
+        return functools.partial(_parsed, origin)
+    if origin is Literal:
+        return functools.partial(_literal, arguments)
+    if origin in (Union, types.UnionType):
+        return functools.partial(_optional, _decoder(arguments[0]))
+    if origin is tuple:
+        return functools.partial(_items, _decoder(arguments[0]))
+    if origin is dict:
+        return functools.partial(_mapping, _decoder(arguments[1]))
+    return functools.partial(_table, kind)
+
+
+@functools.cache
+def _fields(kind: type) -> dict[str, tuple[str, _Decoder, bool]]:
     hints = typing.get_type_hints(kind)
     return {
-        _key(field.name): (field.name, hints[field.name], _default(field) is dataclasses.MISSING)
+        _key(field.name): (field.name, _decoder(hints[field.name]), _default(field) is dataclasses.MISSING)
         for field in dataclasses.fields(kind)
     }
 
 
-def _decode(kind: Any, value: Any, path: str, problems: list[str]) -> object:
-    origin, arguments = typing.get_origin(kind) or kind, typing.get_args(kind)
-    if origin in _PLAIN:
-        if type(value) is origin or (origin is float and type(value) is int):
-            return value
-        expected = _PLAIN[origin]
-    elif origin in _PARSED:
-        parse, expected = _PARSED[origin]
-        if type(value) is origin:
-            return value
-        try:
-            return parse(value)
-        except (ValueError, TypeError, re.error):
-            pass
-    elif origin in (Union, types.UnionType):
-        return None if value is None else _decode(arguments[0], value, path, problems)
-    elif origin is Literal:
-        if value in arguments:
-            return value
-        expected = "one of " + ", ".join(map(str, arguments))
-    elif origin is tuple:
-        if not isinstance(value, list):
-            return (_decode(arguments[0], value, path, problems),)
-        return tuple(_decode(arguments[0], item, f"{path}[{n}]", problems) for n, item in enumerate(value))
-    elif not isinstance(value, dict):
-        expected = "a table"
-    elif origin is dict:
-        return {key: _decode(arguments[1], item, f"{path}.{key}", problems) for key, item in value.items()}
-    else:
-        return _decode_table(kind, value, path, problems)
+def _refuse(expected: str, value: object, path: str, problems: list[str]) -> Any:
     problems.append(f"{path or 'top level'}: expected {expected}, found {value!r}.")
-    return None
 
 
-def _decode_table(kind: type, table: dict[str, object], path: str, problems: list[str]) -> object:
+def _plain(kind: type, value: Any, path: str, problems: list[str]) -> object:
+    if type(value) is kind or (kind is float and type(value) is int):
+        return value
+    return _refuse(_PLAIN[kind], value, path, problems)
+
+
+def _parsed(kind: type, value: Any, path: str, problems: list[str]) -> object:
+    parse, expected = _PARSED[kind]
+    try:
+        return value if type(value) is kind else parse(value)
+    except (ValueError, TypeError, re.error):
+        return _refuse(expected, value, path, problems)
+
+
+def _literal(allowed: tuple[object, ...], value: Any, path: str, problems: list[str]) -> object:
+    return value if value in allowed else _refuse(f"one of {', '.join(map(str, allowed))}", value, path, problems)
+
+
+def _optional(decoder: _Decoder, value: Any, path: str, problems: list[str]) -> object:
+    return None if value is None else decoder(value, path, problems)
+
+
+def _items(decoder: _Decoder, value: Any, path: str, problems: list[str]) -> object:
+    if not isinstance(value, list):
+        return (decoder(value, path, problems),)
+    return tuple([decoder(item, f"{path}[{number}]", problems) for number, item in enumerate(value)])
+
+
+def _mapping(decoder: _Decoder, value: Any, path: str, problems: list[str]) -> object:
+    if not isinstance(value, dict):
+        return _refuse("a table", value, path, problems)
+    return {key: decoder(item, f"{path}.{key}", problems) for key, item in value.items()}
+
+
+def _table(kind: type, table: Any, path: str, problems: list[str]) -> object:
+    if not isinstance(table, dict):
+        return _refuse("a table", table, path, problems)
     fields, prefix, known_problems = _fields(kind), f"{path}." if path else "", len(problems)
     problems += [f"{prefix}{key}: unknown key. {did_you_mean(key, fields)}" for key in table if key not in fields]
     values = {}
-    for key, (name, hint, required) in fields.items():
+    for key, (name, decoder, required) in fields.items():
         if key in table:
-            values[name] = _decode(hint, table[key], prefix + key, problems)
+            values[name] = decoder(table[key], prefix + key, problems)
         elif required:
             problems.append(f"{prefix}{key}: missing.")
     if len(problems) == known_problems:

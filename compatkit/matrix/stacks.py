@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from dataclasses import dataclass, field
 from datetime import date
@@ -11,11 +12,15 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from compatkit.core.errors import InputError, did_you_mean
+from compatkit.core.files import read_text
 from compatkit.matrix.catalog import Catalog, Document, by_name
 from compatkit.matrix.evidence import Evidence, Level, read_evidence
-from compatkit.matrix.lock import Lock, read_lock
+from compatkit.matrix.lock import Lock, parse_lock
 from compatkit.matrix.platforms import Platform
 from compatkit.matrix.request import Accelerator, Request, SmokeSpec, combined
+
+# Choosing a stack comes back to the same locks several times.
+_parsed_lock = functools.lru_cache(maxsize=64)(parse_lock)
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class Stack:
     def lock(self, platform: Platform) -> Lock | None:
         """The lock for `platform`, unless there is none or the stack changed since."""
         path = self.lock_path(platform)
-        lock = read_lock(path) if path.is_file() else None
+        lock = _parsed_lock(read_text(path), path) if path.is_file() else None
         return lock if lock and lock.header.request == self.request.digest else None
 
     def evidence(self, lock: Lock) -> Evidence | None:
