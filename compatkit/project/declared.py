@@ -61,7 +61,20 @@ class Unread:
     line: int
 
 
+@dataclass(frozen=True)
+class Include:
+    """`-r FILE` or `-c FILE`, or a file that setup.py reads."""
+
+    target: str
+    path: Path
+    line: int
+    role: Role = "install"
+    group: str | None = None
+
+
 Entry = Declared | PythonHint | Unread
+# What a reader makes of one file.
+Reading = tuple[FileKind, list[Entry | Include]]
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from compatkit.core.errors import InputError
-from compatkit.core.files import read_text
+from compatkit.core.files import decode_text, read_text
 from compatkit.matrix.catalog import Catalog
-from compatkit.project.declared import Declared, DependencyFile, Entry, FileKind, PythonHint, Unread
+from compatkit.project.declared import Declared, DependencyFile, Entry, FileKind, Include, PythonHint, Reading, Unread
 from compatkit.project.readers.conda import read_environment_yaml
-from compatkit.project.readers.lists import Include, Reading, read_list
+from compatkit.project.readers.lists import read_list
 from compatkit.project.readers.setup import read_setup_cfg, read_setup_py
 from compatkit.project.readers.tables import read_json, read_toml
 
@@ -21,6 +21,8 @@ LARGEST_FILE = 20_000_000
 
 _WHAT_TO_GIVE = "Give a requirements file, a lock, or the output of `pip list` or `conda list`. `explain` reads logs."
 _CONDA_LIST = r"^ *dependencies: *(?:\[|(?:#.*)?\n(?: *(?:#.*)?\n)* *- )"
+_CONDA_WORD = re.compile(r"^channels:|^ *- +(?:python|pip)\b", re.M)
+_OPENING = 8192
 _NAMES = re.compile(
     r"(?:.*(?:requirements?|constraints|freeze)|reqs?\b|pip[-_]|conda[-_]|spec-file).*\.(?:txt|in|lock|pip)"
     r"|(?:.*(?:environment|conda|requirements).*|env(?:[-_.].*)?)\.ya?ml"
@@ -35,6 +37,10 @@ _BY_SUFFIX: dict[str, _Reader] = {
     ".yml": read_environment_yaml,
     ".yaml": read_environment_yaml,
 }
+_BY_NAME: dict[str, _Reader] = {
+    "pipfile.lock": read_json,
+    **dict.fromkeys(("pipfile", "poetry.lock", "uv.lock", "pdm.lock"), read_toml),
+}
 # A paste has no name to go by.
 _BY_CONTENT: tuple[tuple[str, _Reader], ...] = (
     (r"\A\s*(?:\[\s*)?\{\s*\"", read_json),
@@ -46,9 +52,20 @@ _BY_CONTENT: tuple[tuple[str, _Reader], ...] = (
 
 
 def is_dependency_file(path: Path) -> bool:
-    """Whether its name says so."""
+    """Whether its name says so or, since conda's files go by any name, the start of a YAML file does."""
     in_folder = path.parent.name.lower() == "requirements" and path.suffix in (".txt", ".in")
-    return in_folder or bool(_NAMES.fullmatch(path.name))
+    return in_folder or bool(_NAMES.fullmatch(path.name)) or _opens_like_an_environment(path)
+
+
+def _opens_like_an_environment(path: Path) -> bool:
+    if _BY_SUFFIX.get(path.suffix.lower()) is not read_environment_yaml or not os.path.isfile(path):
+        return False
+    try:
+        with path.open("rb") as stream:
+            start = decode_text(stream.read(_OPENING), path)
+    except (OSError, InputError):
+        return False
+    return bool(re.search(r"^dependencies:", start, re.M) and is_environment_yaml(start) and _CONDA_WORD.search(start))
 
 
 def is_environment_yaml(text: str) -> bool:
@@ -83,7 +100,7 @@ def read_dependency_text(text: str, path: Path, catalog: Catalog) -> DependencyF
 
 def _read(text: str, path: Path, catalog: Catalog, seen: set[str]) -> tuple[FileKind, list[Entry]]:
     text = text.replace("\xa0", " ")
-    named = _BY_SUFFIX.get(path.suffix.lower())
+    named = _BY_NAME.get(path.name.lower()) or _BY_SUFFIX.get(path.suffix.lower())
     # A file of a known format may quote Markdown in its description.
     code = _fenced(text) if named is None or text.lstrip().startswith("```") else text
     reader = named or next((reader for pattern, reader in _BY_CONTENT if re.search(pattern, code, re.M)), read_list)

@@ -52,6 +52,9 @@ def pythons(file):
         ("torch @ file:///C:/dl/torch-1.7.1%2Bcpu-cp37-cp37m-win_amd64.whl", "torch==1.7.1+cpu"),
         ("(rl) $ python -m pip install -U -i https://example.org/simple 'gym<0.26' > /dev/null", "gym<0.26"),
         ("conda install -c pytorch pytorch=1.7", "torch==1.7.*"),
+        ("-e git+https://example.org/envs.git@1a2b#egg=gym_envs-0.9.2", "gym_envs"),
+        ("-e git+https://example.org/gym.git#egg=gym-dev", "gym"),
+        ("git+https://example.org/x.git#egg=gym-2048[all]&subdirectory=py", "gym-2048[all]"),
         ("Successfully installed gym-notices-0.0.8", "gym-notices==0.0.8"),
     ],
 )
@@ -96,6 +99,9 @@ def test_includes_keep_their_own_places_and_may_loop(catalog, tmp_path):
     [
         ("".join(f"{name}==1\n" for name in "abcdefghijkl"), "freeze"),
         ("".join(f"{name}==1\n" for name in "lkjihgfedcba"), "hand-written"),
+        ("".join(f"p{number}==1\n" for number in range(10, 40)) + "added\n", "freeze"),
+        ("dependencies:\n- cpuonly=1.0=0\n- numpy\n- scipy\nprefix: /envs/rl\n", "hand-written"),
+        ("dependencies:\n" + "".join(f"- {name}=8.6\n" for name in "abcdefghijkl"), "conda-export"),
         ("a==1\nb\n", "hand-written"),
         ("a==1\n    # via b\n", "lock"),
         ("numpy 1.19.2 py37_0\n", "conda-export"),
@@ -206,8 +212,8 @@ resolution-markers = ["python_full_version < '3.9'"]
 
 def test_setup_cfg(read):
     text = '[options]\npython_requires = ">=3.7"\ninstall_requires =\n  ray==1.1.0 # why\n  gym; os_name=="nt"\n'
-    file = read(text + "[options.extras_require]\nall = scipy; lz4\n", "setup.cfg")
-    assert said(file) == [("ray==1.1.0", 4), ('gym; os_name == "nt"', 5), ("scipy", 7), ("lz4", 7)]
+    file = read(text + "[options.extras_require]\nall = scipy; lz4\nx = 'six'\n", "setup.cfg")
+    assert said(file) == [("ray==1.1.0", 4), ('gym; os_name == "nt"', 5), ("scipy", 7), ("lz4", 7), ("six", 8)]
     assert pythons(file) == [(">=3.7", 2)]
 
 
@@ -237,7 +243,7 @@ if __name__ == "__main__":
 
 def test_setup_py_that_reads_a_file_or_computes_its_list(read, tmp_path):
     text = "needs = []\nif exists(p):\n    needs = read(here + '/requirements.txt')\nsetup(install_requires=needs)"
-    assert [unread.line for unread in read(text, "setup.py").unread] == [4]
+    assert [unread.line for unread in read(text, "setup.py").unread] == [3]
     (tmp_path / "requirements.txt").write_text("ray==1.1.0\n")
     assert said(read(text, "setup.py")) == [("ray==1.1.0", 1)]
 
@@ -254,6 +260,8 @@ def test_what_pip_prints_as_json(read):
         ("setup.cfg", "[options]\nsecret\n"),
         ("pyproject.toml", "a = secret"),
         ("Pipfile.lock", '{"a": secret}'),
+        ("Pipfile.lock", '// secret\n{"default": {}}'),
+        ("poetry.lock", "<<<<<<< secret"),
     ],
 )
 def test_a_malformed_file_names_its_line_and_quotes_nothing(read, name, text):
@@ -266,6 +274,41 @@ def test_names_of_dependency_files():
     names = ["requirements-dev.txt", "dqn_requirements.txt", "requirements/gpu.txt", "environment.yaml", "uv.lock"]
     assert all(is_dependency_file(Path(name)) for name in names)
     assert not any(is_dependency_file(Path(name)) for name in ["notes.txt", "envs.yaml", "train.py", "request.txt"])
+
+
+def test_a_conda_file_is_known_under_any_name(tmp_path):
+    files = {
+        "linux_cpu.yml": ENVIRONMENT,
+        "dqn.yaml": "lr: 0.1\n",
+        "Chart.yaml": "dependencies:\n- name: redis\n",
+        "hooks.yaml": "hooks:\n  dependencies:\n  - python\n",
+    }
+    write_tree(tmp_path, files)
+    assert [name for name in [*files, "gone.yml"] if is_dependency_file(tmp_path / name)] == ["linux_cpu.yml"]
+
+
+@pytest.mark.parametrize(
+    ("build", "certifi"),
+    [("py37haa95532_0", "C:/ci/certifi_1607/work"), ("py37hecd8cb5_0", "/Users/ktietz/demo/mc3/certifi_1607/work")],
+)
+def test_exports_from_windows_and_macos(read, build, certifi):
+    text = f"dependencies:\n- vc=14.2=h21ff451_1\n- pytorch=1.9.0={build}\n- pip:\n  - torchvision==0.10.0+cu111\n"
+    file = read(text + f"  - certifi @ file:///{certifi}\nprefix: C:\\Users\\me\\envs\\rl\n", "rl.yml")
+    expected = ["None", "torch==1.9.0", "torchvision==0.10.0+cu111", "certifi"]
+    assert (file.kind, [requirement for requirement, _ in said(file)]) == ("conda-export", expected)
+
+
+def test_pyproject_with_addresses_and_files_kept_apart(read, tmp_path):
+    (tmp_path / "gpu.txt").write_text("cupy\n")
+    text = """[project]
+dependencies = ["My_Envs"]
+[tool.uv.sources]
+my-envs = { git = "https://example.org/e.git", rev = "v1" }
+[tool.setuptools.dynamic]
+optional-dependencies.gpu = { file = ["gpu.txt"] }
+"""
+    found = [(entry.name, entry.url, entry.group) for entry in read(text, "pyproject.toml").requirements]
+    assert found == [("my-envs", "git+https://example.org/e.git@v1", None), ("cupy", None, "gpu")]
 
 
 NAMES = st.builds("{}{}x".format, st.text("abcpy23", min_size=1, max_size=5), st.sampled_from(["", "-", "_", "."]))

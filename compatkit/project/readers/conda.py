@@ -11,11 +11,12 @@ import yaml
 
 from compatkit.core.errors import InputError
 from compatkit.matrix.catalog import Catalog
-from compatkit.project.declared import Entry
+from compatkit.project.declared import Declared, Entry, Include, Reading
 from compatkit.project.readers.entries import conda_entry
-from compatkit.project.readers.lists import Include, Reading, line_entries
+from compatkit.project.readers.lists import is_dump, line_entries
 
-_EXPORTED = re.compile(r"^prefix:|=\d[^=\s]*=\w", re.M)
+_WITH_VERSION = re.compile(r"^ *- +[\w.-]+=\d", re.M)
+_WITH_BUILD = re.compile(r"=\d[^=\s]*=\w")
 
 
 def read_environment_yaml(text: str, path: Path, catalog: Catalog) -> Reading:
@@ -34,7 +35,12 @@ def read_environment_yaml(text: str, path: Path, catalog: Catalog) -> Reading:
         for line in _items(item, "pip"):
             if isinstance(line, yaml.ScalarNode):
                 entries += line_entries(" ".join(line.value.split()), path, line.start_mark.line + 1, catalog)
-    return "conda-export" if _EXPORTED.search(text) else "hand-written", entries
+    conda = [entry for entry in entries if isinstance(entry, Declared) and entry.conda_name]
+    # People name the build of a package or two, and keep the `prefix` of an export that they have cut down.
+    is_export = len(_WITH_BUILD.findall(text)) > len(conda) / 2 or is_dump(
+        conda, pinned=len(_WITH_VERSION.findall(text))
+    )
+    return "conda-export" if is_export else "hand-written", entries
 
 
 def _items(node: yaml.Node, key: str) -> Iterator[yaml.Node]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,13 +15,14 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import index_name
-from compatkit.project.declared import Declared, Entry, PythonHint, Unread
+from compatkit.project.declared import Declared, Entry, Include, PythonHint, Role, Unread
 
 NAME = r"[A-Za-z0-9_][\w.-]*"
 _ADDRESS = re.compile(
-    r"[a-z+]+://|git[+@]|file:|\.{1,2}(?:$|[/\\\[])|[/~]\S+$|[A-Za-z]:[/\\]|\S+\.(?:whl|zip|tar\.gz)$"
+    r"[a-z+]+://|git[+@]|file:|\.{1,2}(?:$|[/\\\[])|[/~]\S+$|[A-Za-z]:[/\\]|\S+\.(?:whl|zip|tar\.gz)(?:\[.*\])?$"
 )
-_EGG = re.compile(rf"[#&]egg=({NAME}(?:\[[\w,.-]*\])?)")
+# Old pip put a version or `-dev` after the name.
+_EGG = re.compile(r"[#&]egg=(\w[\w.-]*?)(?:-(?:dev|master|v?\d+\.\d[\w.+-]*))?(\[[\w,.-]*\])?(?![\w.-])")
 _NAMED_ADDRESS = re.compile(rf"({NAME} ?(?:\[[\w,. -]*\])?) ?@ ?(\S.*?)(?: ;(.*))?")
 _CONDA = re.compile(rf"(?:\S+::)?({NAME}) ?(?:\[(?:version=)?['\"]?([^]'\"]*)[^]]*\]|(.*))")
 _PYTHON_BUILD = re.compile(r"(?:^|_|\d)py(?:\d|h|_)")
@@ -38,7 +41,7 @@ def pip_entry(text: str, path: Path, line: int, *, editable: bool = False) -> En
     if editable or _ADDRESS.match(text):
         url, _, marker = text.partition("; ")
         egg = _EGG.search(url)
-        requirement = _parse(_archive(url) or (egg[1] if egg else ""), marker)
+        requirement = _parse(_archive(url) or (egg.expand(r"\1\2") if egg else ""), marker)
         return Declared(requirement, path, line, url=url.strip(), editable=editable)
     if (requirement := _parse(text) or _parse(_modernised(text))) is None:
         return Unread("it is not a requirement that pip accepts", path, line)
@@ -76,6 +79,21 @@ def python_hint(specifier: str, path: Path, line: int) -> PythonHint | Unread:
 def classifier_hint(classifier: str, path: Path, line: int) -> list[PythonHint]:
     found = re.fullmatch(r"Programming Language :: Python :: (\d\.\d+)", classifier.strip())
     return [PythonHint(SpecifierSet(f"=={found[1]}.*"), path, line, "classifier")] if found else []
+
+
+def placed(entry: Entry, group: str | None, role: Role = "install", url: str | None = None) -> Entry:
+    return replace(entry, group=group, role=role, url=url or entry.url) if isinstance(entry, Declared) else entry
+
+
+def with_address(entry: Entry | Include, addresses: Mapping[str, str | None]) -> Entry | Include:
+    """For formats that say apart from a requirement where its package lives."""
+    if isinstance(entry, Declared) and entry.name and entry.name in addresses and not entry.url:
+        return replace(entry, url=addresses[entry.name])
+    return entry
+
+
+def unquoted(text: str) -> str:
+    return text[1:-1] if text[:1] in ("'", '"') and text[-1] == text[0] else text
 
 
 def _conda_specifier(version: str, *, exact: bool) -> str:

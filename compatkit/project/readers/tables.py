@@ -5,16 +5,16 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from packaging.utils import canonicalize_name
 
 from compatkit.core.errors import InputError
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.schema import parse_toml
-from compatkit.project.declared import Declared, Entry, Role
-from compatkit.project.readers.entries import classifier_hint, conda_entry, pip_entry, python_hint
-from compatkit.project.readers.lists import Include, Reading
+from compatkit.project.declared import Entry, Include, Reading, Role
+from compatkit.project.readers.entries import classifier_hint, conda_entry, pip_entry, placed, python_hint, with_address
 from compatkit.project.readers.places import Places
 
 _CLAUSE = re.compile(r"(\^|~=?|[<>!=]=?)? *v?(\d[\w.*+!-]*)")
@@ -25,8 +25,10 @@ def read_toml(text: str, path: Path, catalog: Catalog) -> Reading:
     table, places = parse_toml(text, path), Places(text, path)
     if locked := _at(table, list, "package") or _at(table, list, "packages"):
         return "lock", [*_lock(table, locked, places)]
+    sources = _at(table, dict, "tool", "uv", "sources")
+    addresses = {str(canonicalize_name(name)): _address(_at(sources, dict, name)) for name in sources}
     return "hand-written", [
-        *_standard(table, places),
+        *(with_address(entry, addresses) for entry in _standard(table, places)),
         *_poetry(_at(table, dict, "tool", "poetry"), places),
         *_pipenv(table, places),
     ]
@@ -54,7 +56,7 @@ def _standard(table: dict[str, Any], places: Places) -> Iterator[Entry | Include
     def listed(items: object, group: str | None = None, role: Role = "install") -> Iterator[Entry]:
         for item in items if isinstance(items, list) else ():
             if isinstance(item, str):
-                yield _placed(pip_entry(item, *places.of(item)), group, role)
+                yield placed(pip_entry(item, *places.of(item)), group, role)
 
     yield from listed(_at(table, list, "build-system", "requires"), role="build")
     if python := _at(table, str, "project", "requires-python"):
@@ -66,9 +68,11 @@ def _standard(table: dict[str, Any], places: Places) -> Iterator[Entry | Include
     for group, items in (pair for each in groups for pair in each.items()):
         yield from listed(items, group)
     yield from listed(_at(table, list, "tool", "uv", "constraint-dependencies"), role="constraint")
-    dynamic = _at(table, dict, "tool", "setuptools", "dynamic", "dependencies")
-    for target in map(str, _at(dynamic, list, "file") or filter(None, [_at(dynamic, str, "file")])):
-        yield Include(target, *places.of(target))
+    yield from listed(_at(table, list, "tool", "uv", "dev-dependencies"), "dev")
+    dynamic = _at(table, dict, "tool", "setuptools", "dynamic")
+    for group, source in [(None, dynamic.get("dependencies")), *_at(dynamic, dict, "optional-dependencies").items()]:
+        for target in map(str, _at(source, list, "file") or filter(None, [_at(source, str, "file")])):
+            yield Include(target, *places.of(target), group=group)
 
 
 def _poetry(poetry: dict[str, Any], places: Places) -> Iterator[Entry]:
@@ -101,7 +105,7 @@ def _lock(table: dict[str, Any], packages: list[Any], places: Places) -> Iterato
         source = _at(package, dict, "source") or _at(package, dict, "vcs") or _at(package, dict, "directory")
         groups = _at(package, list, "groups") or [_at(package, str, "category") or "main"]
         group = None if {"main", "default"} & set(map(str, groups)) else str(groups[0])
-        yield _placed(pip_entry(text, *places.of(name, key="name")), group, url=_address(source))
+        yield placed(pip_entry(text, *places.of(name, key="name")), group, url=_address(source))
 
 
 def _named(section: dict[str, Any], group: str | None, places: Places) -> Iterator[Entry]:
@@ -114,7 +118,7 @@ def _named(section: dict[str, Any], group: str | None, places: Places) -> Iterat
             extras = ",".join(map(str, _at(details, list, "extras")))
             text = f"{name}[{extras}]{specifier}" + (f" ; {marker}" if (marker := _marker(details)) else "")
             optional = "optional" if details.get("optional") else None
-            yield _placed(pip_entry(text, *place), group or optional, url=_address(details))
+            yield placed(pip_entry(text, *place), group or optional, url=_address(details))
 
 
 def _marker(details: dict[str, Any]) -> str:
@@ -154,10 +158,6 @@ def _address(source: dict[str, Any]) -> str | None:
         revision = next(filter(None, (_at(source, str, key) for key in keys)), None)
         return f"git+{address.removeprefix('git+')}" + (f"@{revision}" if revision else "")
     return address
-
-
-def _placed(entry: Entry, group: str | None, role: Role = "install", url: str | None = None) -> Entry:
-    return replace(entry, group=group, role=role, url=url or entry.url) if isinstance(entry, Declared) else entry
 
 
 def _at(table: object, kind: type, *keys: str) -> Any:
