@@ -35,6 +35,24 @@ class _Misfit:
     certain: bool
 
 
+@dataclass(frozen=True)
+class _Habit:
+    """Code that trips over `rule` if it was written for a release on the other side of that change."""
+
+    rule: str
+    strings: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()
+
+    def lines(self, file: SourceFile) -> list[int]:
+        named = [text.line for text in file.strings if text.value in self.strings]
+        return named + [use.line for use in file.uses if use.name.rpartition(".")[2] in self.methods]
+
+
+@dataclass(frozen=True)
+class _HabitFile:
+    habit: tuple[_Habit, ...] = ()
+
+
 def candidate_releases(
     catalog: Catalog,
     platform: Platform,
@@ -58,7 +76,8 @@ def candidate_releases(
 
     wanted, origin = (stated, "the project") if stated else _egg_release(catalog, sources)
     meant = [release.version for release in known if wanted and release.version in wanted]
-    offered = [release for release in clients if release.version in load_layouts(catalog)]
+    layouts = load_layouts(catalog)
+    offered = [release for release in clients if release.version in layouts]
     code = _Code(catalog, sources)
     misfits = {release.version: code.misfits(release.version) for release in known}
 
@@ -67,15 +86,18 @@ def candidate_releases(
 
     def rank(release: CarlaRelease) -> tuple[int, ...]:
         version, age = release.version, len(known) - known.index(release)
+        risks = sum(not misfit.shim for misfit in misfits[version])
         if modern:
             return len(blockers(version)), age
         if not meant:
+            # Almost all code expects a tick to wait for its frame, and nothing in its text says so.
+            traps = not layouts[version].blocking_tick, risks, len(misfits[version])
             pythons = _client_pythons(release, platform, install)
-            return len(blockers(version)), len(misfits[version]), not release.wheel, -len(pythons), age
+            return len(blockers(version)), *traps, not release.wheel, -len(pythons), age
         # Releases add far more than they remove, so any later one is nearer than an earlier one.
         # A hotfix goes before the release that it mends.
         steps = len({each.version.release[:3] for each in known if _between(each.version, version, meant[0])})
-        return len(blockers(version)), version not in meant, version < meant[0], steps, age
+        return len(blockers(version)), version not in meant, version < meant[0], risks, steps, age
 
     def why(version: Version) -> str:
         ruled_out = [each for each in (meant or misfits) if blockers(each)]
@@ -88,6 +110,8 @@ def candidate_releases(
         if meant and ruled_out:
             lack = blockers(ruled_out[0])[0].what
             return f"CARLA {ruled_out[0]}, which {origin} asks for, lacks what the code uses at {lack}."
+        if any(each.version in meant for each in offered):
+            return f"It is near CARLA {meant[0]}, which {origin} asks for, and fits the code."
         if meant:
             missing = "stand-in server" if any(each.version in meant for each in clients) else "public client"
             return f"CARLA {meant[0]}, which {origin} asks for, has no {missing}; this one is near and fits the code."
@@ -103,12 +127,26 @@ def candidate_releases(
     return [(version, why(version)) for version in ranked]
 
 
-def shims_for(catalog: Catalog, release: Version, sources: Sequence[SourceFile]) -> list[tuple[str, str]]:
-    """The shims that this code needs on `release`, each with the first place that needs it."""
+def shims_for(
+    catalog: Catalog, release: Version, sources: Sequence[SourceFile], stated: SpecifierSet | None = None
+) -> list[tuple[str, str]]:
+    """The shims that this code needs on `release`, each with the first place that needs it.
+
+    `stated`, the release that the code was written for, adds those that the code alone cannot show.
+    """
     needed: dict[str, str] = {}
     for misfit in _Code(catalog, sources).misfits(release):
         if misfit.shim:
             needed.setdefault(misfit.shim, f"CARLA {release} lacks what the code uses at {misfit.what}.")
+    wanted = stated or _egg_release(catalog, sources)[0]
+    meant = [known.version for known in load_releases(catalog).values() if wanted and known.version in wanted]
+    rules = load_rules(catalog)
+    for habit in (habit for _, file in catalog.documents("carla/habits*.toml", _HabitFile) for habit in file.habit):
+        rule = rules.get(habit.rule)
+        if rule and rule.shim and meant and rule.applies({"carla": release}):
+            places = (f"{file.path}:{line}" for file in sources for line in habit.lines(file))
+            if not any(rule.applies({"carla": version}) for version in meant) and (place := next(places, None)):
+                needed.setdefault(rule.shim, f"{place} was written for CARLA {meant[0]}. {rule.why}")
     return list(needed.items())
 
 

@@ -103,10 +103,14 @@ def distance_to_barrier(x: float, y: float, yaw: float, reach: float) -> float |
 
 
 def spawn_points() -> list[Pose]:
-    """Staggered, so that neighbouring lanes do not start side by side."""
+    """Staggered, so that neighbouring lanes do not start side by side.
+
+    A second lap fills the gaps of the first: code picks a real town's points by their index, which can be over 300.
+    """
     step = _SPAWN_SPACING / LANES
     places = [(road, n * step) for road in ROADS for n in range(int(road.length / step))]
     return [
-        road.pose(distance + step / 2, (n % LANES + 0.5) * LANE_WIDTH)._replace(z=_SPAWN_HEIGHT)
+        road.pose(distance + step / 2, ((n + shift) % LANES + 0.5) * LANE_WIDTH)._replace(z=_SPAWN_HEIGHT)
+        for shift in (0, LANES // 2)
         for n, (road, distance) in enumerate(places)
     ]
