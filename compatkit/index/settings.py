@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import configparser
 import dataclasses
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from compatkit.core.errors import InputError
-from compatkit.core.files import read_text
-from compatkit.matrix.schema import parse_toml
+from compatkit.index.default import default_index
+from compatkit.index.pip_config import pip_options
+from compatkit.index.uv_config import is_true, uv_config
 
 
 @dataclass(frozen=True)
@@ -21,58 +20,72 @@ class IndexSettings:
     extra_index_urls: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
     no_index: bool = False
-    # pip takes the best release of all indexes; uv takes a package from the first index that has it.
-    merge_indexes: bool = False
+    # One of uv's index strategies, or "pip", which takes the best release of all indexes and prefers the main one.
+    strategy: str = "first-index"
     cert: str | None = None
     client_cert: str | None = None
     proxy: str | None = None
     trusted_hosts: tuple[str, ...] = ()
     timeout: float = 30
     offline: bool = False
+    # What the user's uv.toml says about transport and storage. uv itself is never shown that file.
+    uv_variables: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def merge_indexes(self) -> bool:
+        """Whether a package may come from any index, and not just from the first that has it."""
+        return self.strategy != "first-index"
+
+    @property
+    def uv_strategy(self) -> str:
+        return "unsafe-best-match" if self.strategy == "pip" else self.strategy
 
     @property
     def main_url(self) -> str:
-        if self.index_url:
-            return self.index_url
-        from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
-        return PYPI_SIMPLE_ENDPOINT
+        return self.index_url or default_index()
 
     @property
     def urls(self) -> tuple[str, ...]:
         """The indexes in the order in which they are asked."""
         if self.no_index:
             return ()
-        if self.merge_indexes:
+        if self.strategy == "pip":
             return (self.main_url, *self.extra_index_urls)
         return (*self.extra_index_urls, self.main_url)
 
     def main_index_only(self) -> IndexSettings:
         """For locks that are published: nothing that only this machine has may enter them."""
-        return dataclasses.replace(self, extra_index_urls=(), find_links=(), merge_indexes=False)
+        return dataclasses.replace(self, extra_index_urls=(), find_links=(), strategy="first-index")
 
 
 def configured_settings(*, offline: bool = False) -> IndexSettings:
-    """Where uv is told about indexes, that wins; otherwise pip's settings apply."""
-    pip, environ = _pip_options(), os.environ
-    uv_main, uv_extra = _uv_indexes()
-    use_pip = not (uv_main or uv_extra)
-    pip_extra = tuple(pip.get("extra-index-url", "").split())
-    uv_links = tuple(filter(None, environ.get("UV_FIND_LINKS", "").split(",")))
-    timeout = environ.get("UV_HTTP_TIMEOUT") or pip.get("timeout") or pip.get("default-timeout") or ""
-    cert = pip.get("cert") or environ.get("SSL_CERT_FILE") or environ.get("REQUESTS_CA_BUNDLE")
+    """Where uv is told about indexes, that wins; pip's settings fill in the rest."""
+    pip, uv, environ = pip_options(), uv_config(), os.environ
+    use_pip = not (uv.main or uv.extra)
+    main = uv.main or pip.get("index-url")
+    extra = pip.get("extra-index-url", "").split() if use_pip else uv.extra
+    links = uv.links or (pip.get("find-links", "").split() if use_pip else [])
+    timeout = environ.get("UV_HTTP_TIMEOUT") or pip.get("timeout", "")
+    bundles = (environ.get(name, "") for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"))
+    cert = pip.get("cert") or next(filter(os.path.exists, bundles), None)
+    client_cert = environ.get("SSL_CLIENT_CERT") or pip.get("client-cert")
+    proxy = pip.get("proxy") or uv.proxy
     return IndexSettings(
-        index_url=(pip.get("index-url") or None) if use_pip else uv_main,
-        extra_index_urls=pip_extra if use_pip else uv_extra,
-        find_links=tuple(map(_absolute, uv_links or (pip.get("find-links", "").split() if use_pip else ()))),
-        no_index=use_pip and _is_true(pip.get("no-index")),
-        merge_indexes=use_pip and bool(pip_extra),
+        index_url=_index_address(main) if main else None,
+        extra_index_urls=tuple(dict.fromkeys(map(_index_address, extra))),
+        find_links=tuple(dict.fromkeys(map(_absolute, links))),
+        no_index=uv.no_index or (use_pip and is_true(pip.get("no-index"))),
+        strategy=("pip" if use_pip else uv.strategy or "first-index") if extra else "first-index",
         cert=_absolute(cert) if cert else None,
-        client_cert=environ.get("SSL_CLIENT_CERT") or pip.get("client-cert"),
-        proxy=pip.get("proxy"),
-        trusted_hosts=(*environ.get("UV_INSECURE_HOST", "").split(), *pip.get("trusted-host", "").split()),
-        timeout=float(timeout) if timeout.replace(".", "", 1).isdecimal() else 30,
-        offline=offline or _is_true(environ.get("UV_OFFLINE")),
+        client_cert=_absolute(client_cert) if client_cert else None,
+        proxy=_absolute(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
+        trusted_hosts=tuple(
+            host.rpartition("://")[2].partition("/")[0]
+            for host in (*uv.insecure_hosts, *pip.get("trusted-host", "").split())
+        ),
+        timeout=(float(timeout) if timeout.replace(".", "", 1).isdecimal() else 0) or IndexSettings.timeout,
+        offline=offline or uv.offline,
+        uv_variables=tuple(uv.variables.items()),
     )
 
 
@@ -81,83 +94,22 @@ def without_login(url: str) -> str:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if "@" in parts.netloc else url
 
 
-def _is_true(value: str | None) -> bool:
-    return (value or "").lower() in ("1", "true", "yes", "on", "y", "t")
+def _index_address(place: str) -> str:
+    place = _absolute(place)
+    return place if "://" in place else Path(place).as_uri()
 
 
 def _absolute(place: str) -> str:
-    return place if "://" in place else os.path.abspath(os.path.expanduser(place))
-
-
-def _config_folders() -> tuple[list[Path], Path]:
-    """The machine's configuration folders, and the user's."""
-    if sys.platform == "win32":
-        return [Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"))], Path(os.environ.get("APPDATA") or Path.home())
-    shared = [Path(folder) for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)]
-    return shared, Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-
-
-def _pip_files() -> list[Path]:
-    """pip's configuration files, the strongest last."""
-    chosen = os.environ.get("PIP_CONFIG_FILE")
-    if chosen == os.devnull:
-        return []
-    name, legacy = ("pip.ini", "pip") if sys.platform == "win32" else ("pip.conf", ".pip")
-    machine, user = _config_folders()
-    shared = [*(folder / "pip" for folder in machine), Path("/etc")]
-    personal = [Path.home() / legacy, user / "pip"]
-    if sys.platform == "darwin":
-        shared.append(Path("/Library/Application Support/pip"))
-        personal.append(Path.home() / "Library/Application Support/pip")
-    if chosen and os.path.exists(chosen):
-        personal = []
-    files = [folder / name for folder in (*shared, *personal, Path(sys.prefix))]
-    return [*files, Path(chosen)] if chosen else files
-
-
-def _pip_options() -> dict[str, str]:
-    parser = configparser.RawConfigParser(strict=False)
-    for path in filter(os.path.isfile, _pip_files()):
-        try:
-            parser.read_string(read_text(path), str(path))
-        except configparser.Error as error:
-            raise InputError("malformed-file", f"Cannot read pip's settings: {error}", f"Correct {path}.") from error
-    options = [item for name in ("global", "install") if parser.has_section(name) for item in parser.items(name)]
-    options += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
-    return {name.lower().replace("_", "-"): value for name, value in options if value}
-
-
-def _uv_files() -> list[Path]:
-    """uv's configuration files, the strongest first."""
-    if chosen := os.environ.get("UV_CONFIG_FILE"):
-        return [Path(chosen)]
-    if _is_true(os.environ.get("UV_NO_CONFIG")):
-        return []
-    machine, user = _config_folders()
-    return [folder / "uv" / "uv.toml" for folder in (user, *machine, Path("/etc"))]
-
-
-def _uv_indexes() -> tuple[str | None, tuple[str, ...]]:
-    main = [_named_index(os.environ.get(name, "")) for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL")]
-    extra = [_named_index(url) for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL") for url in os.getenv(name, "").split()]
-    for path in filter(os.path.isfile, _uv_files()):
-        config = parse_toml(read_text(path), path)
-        for index in config.get("index", ()):
-            if isinstance(index, dict) and "url" in index and not index.get("explicit"):
-                (main if index.get("default") else extra).append(_with_login(index.get("name"), index["url"]))
-        for table in (config.get("pip", {}), config):
-            main.append(table.get("index-url", ""))
-            extra += table.get("extra-index-url", ())
-    return next(filter(None, main), None), tuple(extra)
-
-
-def _named_index(value: str) -> str:
-    name, equals, url = value.partition("=")
-    return _with_login(name, url) if equals and "/" not in name else value
-
-
-def _with_login(name: str | None, url: str) -> str:
-    """uv keeps the login of a named index in variables."""
-    stem = "UV_INDEX_" + "".join(letter if letter.isalnum() else "_" for letter in (name or "").upper())
-    login = [quote(os.environ.get(f"{stem}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD")]
-    return url.replace("://", f"://{':'.join(login)}@", 1) if any(login) and "@" not in url else url
+    """uv runs in another folder, where a relative path would mean something else."""
+    if "://" not in place:
+        return os.path.abspath(os.path.expanduser(place))
+    try:
+        _ = urlsplit(place).port
+    except ValueError:
+        # It is not quoted: what breaks it is often a character of its password.
+        raise InputError(
+            "bad-index",
+            "An index or proxy address in the settings of pip or uv is malformed.",
+            "Check its host and port, and write `#`, `/`, `?` and `[` in a password as %23, %2F, %3F and %5B.",
+        ) from None
+    return place
