@@ -52,6 +52,17 @@ class Catalog:
             ]
         return self._loaded[pattern, kind]
 
+    def merged(self, pattern: str, kind: type[T]) -> T:
+        """Those files as one, with a later source's entries first in every list and over others in every table."""
+        total = vars(kind())
+        for _, file in self.documents(pattern, kind):
+            for key, new in vars(file).items():
+                old = total[key]
+                total[key] = (
+                    old | new if isinstance(old, dict) else new + old if isinstance(old, tuple) else max(old, new)
+                )
+        return kind(**total)
+
 
 def by_name(entries: Iterable[tuple[Document, str, T]], what: str) -> dict[str, T]:
     """Index entries. A later source may replace a name; one source may not repeat it."""

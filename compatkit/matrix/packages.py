@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compatkit.matrix.catalog import Catalog, by_name
@@ -34,11 +35,43 @@ class Hidden:
 
 @dataclass(frozen=True)
 class Native:
-    """conda-forge packages whose libraries the Linux build of `module` links to and does not bundle."""
+    """conda-forge packages that the first package in `when` needs on Linux."""
 
     when: tuple[Requirement, ...]
-    module: str
-    conda: tuple[str, ...]
+    # It loads their libraries. Without one, they are needed only to build the package from source.
+    module: str = ""
+    conda: tuple[str, ...] = ()
+    # These go among the environment's own commands.
+    programs: tuple[str, ...] = ()
+    build_variables: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.conda or not (self.when or self.module):
+            raise ValueError("conda: give it and `when`.")
+
+    @property
+    def package(self) -> str:
+        return canonicalize_name(self.when[0].name) if self.when else self.module
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """The dependencies of releases that a solver cannot read for itself."""
+
+    package: str
+    versions: tuple[Version, ...]
+    requires: tuple[Requirement, ...]
+    why: str
+
+
+@dataclass(frozen=True)
+class GpuGeneration:
+    """GPUs from this compute capability on need this CUDA, which the usual builds in `needs` have."""
+
+    capability: Version
+    cuda: Version
+    needs: tuple[Requirement, ...]
+    sources: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -46,11 +79,20 @@ class PackageFacts:
     wheels_only: tuple[str, ...] = ()
     build_tools: tuple[str, ...] = ()
     build_tools_since: date = date.min
+    build_tools_fallback: date = date.min
     pythons: dict[str, date] = field(default_factory=dict)
     libraries: dict[str, tuple[str, ...]] = field(default_factory=dict)
     build: tuple[Builds, ...] = ()
     hidden: tuple[Hidden, ...] = ()
     native: tuple[Native, ...] = ()
+    metadata: tuple[Metadata, ...] = ()
+    gpu: tuple[GpuGeneration, ...] = ()
+
+    def native_needs(self, packages: Mapping[str, Version], from_source: Collection[str]) -> list[Native]:
+        from compatkit.matrix.rules import holds
+
+        needs = [need for need in self.native if all(holds(each, packages) for each in need.when)]
+        return [need for need in needs if need.module or need.package in from_source]
 
     def libraries_of(self, conda: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(library for spec in conda for library in self.libraries.get(spec, ()))
@@ -58,16 +100,7 @@ class PackageFacts:
 
 def load_facts(catalog: Catalog) -> PackageFacts:
     """The shipped facts with a lab's added, which come first in every list."""
-    total = PackageFacts()
-    for _, facts in catalog.documents("packages/*.toml", PackageFacts):
-        merged = {}
-        for name in (each.name for each in dataclasses.fields(PackageFacts)):
-            old, new = getattr(total, name), getattr(facts, name)
-            merged[name] = (
-                old | new if isinstance(old, dict) else new + old if isinstance(old, tuple) else max(old, new)
-            )
-        total = PackageFacts(**merged)
-    return total
+    return catalog.merged("packages/*.toml", PackageFacts)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,18 @@ def host_platform() -> Platform:
     return _HOSTS[host]
 
 
+def marker_environment(platform: Platform) -> dict[str, str]:
+    """What requirements' markers see on `platform`."""
+    system, machine = platform.split("-")
+    names = {"linux": ("linux", "Linux"), "windows": ("win32", "Windows"), "macos": ("darwin", "Darwin")}[system]
+    return {
+        "sys_platform": names[0],
+        "platform_system": names[1],
+        "os_name": "nt" if system == "windows" else "posix",
+        "platform_machine": "AMD64" if system == "windows" else machine,
+    }
+
+
 def require_host(wanted: Platform | None) -> Platform:
     """For commands that install and run."""
     if wanted not in (None, host_platform()):

@@ -17,7 +17,7 @@ from compatkit.matrix.carla import CarlaRelease, find_release
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import stand_ins
 from compatkit.matrix.packages import load_facts
-from compatkit.matrix.platforms import Platform
+from compatkit.matrix.platforms import Platform, marker_environment
 from compatkit.matrix.request import Request, combined, name_of, selector_specifier
 from compatkit.matrix.stacks import Stack
 from compatkit.resolve.accelerator import for_accelerator
@@ -140,14 +140,7 @@ def attempts(plan: Plan, catalog: Catalog, index: Index) -> Iterator[Attempt]:
 
 def _for(request: Request, platform: Platform) -> list[Requirement]:
     """The requirements whose markers hold on `platform`."""
-    system, machine = platform.split("-")
-    names = {"linux": ("linux", "Linux"), "windows": ("win32", "Windows"), "macos": ("darwin", "Darwin")}[system]
-    environment = {
-        "sys_platform": names[0],
-        "platform_system": names[1],
-        "os_name": "nt" if system == "windows" else "posix",
-        "platform_machine": "AMD64" if system == "windows" else machine,
-    }
+    environment = marker_environment(platform)
     if request.python and request.python.replace(".", "").isdecimal():
         environment |= {
             "python_version": ".".join(request.python.split(".")[:2]),
@@ -180,6 +173,8 @@ def _starting_date(plan: Plan, index: Index) -> date | None:
                 "Leave out --as-of, or use an index that gives upload times.",
             )
         return None
+    if plan.request.no_stack:
+        return plan.request.as_of
     day = max(days, default=date.max)
     # A package with no upper bound is taken as it was on that day; if it did not exist yet, as it is today.
     return plan.request.as_of or (day if max(open_ended, default=day) <= day < date.today() else None)

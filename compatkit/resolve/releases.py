@@ -69,5 +69,18 @@ def installable(files: list[File], python: str, platform: Platform, *, from_sour
     return bool(sources) or has_wheel(files, python, platform)
 
 
+def first_installable(files: Iterable[File], python: str, platform: Platform) -> date | None:
+    """The day from which one of these files could be installed without compiling anything."""
+    by_version: dict[Version, list[File]] = {}
+    for file in files:
+        by_version.setdefault(file.version, []).append(file)
+    return released(
+        file
+        for release in by_version.values()
+        for file in release
+        if installable([file], python, platform, from_source=not is_compiled(release))
+    )
+
+
 def is_compiled(files: Iterable[File]) -> bool:
     return any(file.is_wheel and not file.filename.endswith("-any.whl") for file in files)

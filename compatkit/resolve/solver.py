@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from contextlib import suppress
 from datetime import date, timedelta
+from itertools import chain
 
 from packaging.requirements import Requirement
 from packaging.version import Version
@@ -16,12 +17,14 @@ from compatkit.matrix.imports import stand_ins
 from compatkit.matrix.packages import load_facts, load_repairs
 from compatkit.matrix.request import combined, name_of
 from compatkit.matrix.rules import Rule, holds
+from compatkit.matrix.shims import select_shims
+from compatkit.project.declared import exact_version
 from compatkit.resolve.accelerator import local_builds
 from compatkit.resolve.backend import Backend, Problem, Solution, Unsolvable
 from compatkit.resolve.carla import locked_client
 from compatkit.resolve.pins import build_pins
 from compatkit.resolve.plan import Attempt, Plan
-from compatkit.resolve.releases import is_compiled, released, released_after, usable_releases
+from compatkit.resolve.releases import first_installable, is_compiled, released, released_after, usable_releases
 from compatkit.resolve.repairs import find_repair, repaired_wheel
 from compatkit.resolve.twins import without_twins
 from compatkit.resolve.uv_backend import Artifacts, UvBackend
@@ -51,15 +54,18 @@ class Solver:
         self.reasons: dict[str, list[str]] = {}
         self.artifacts: dict[str, Artifacts] = {}
         build_day = attempt.as_of and max(attempt.as_of, self._facts.build_tools_since)
-        self.build = build_pins(self._facts.build_tools, build_day, self.minor, plan.platform, index)
+        build = build_pins(self._facts.build_tools, build_day, self.minor, plan.platform, index)
         requirements = [*plan.asked.values(), *([self.client.requirement] if self.client else [])]
         requirements += [_bare(each) if name in attempt.loosened else each for name, each in plan.inherited.items()]
+        preferred = {name_of(each): pin for each in plan.request.prefers if (pin := exact_version(each.specifier))}
         self.problem = Problem(
             requirements=tuple(requirements),
             python=attempt.python,
             platform=plan.platform,
             as_of=attempt.as_of,
             later={
+                **released_after(index, preferred, attempt.as_of),
+                **self._too_new_for(attempt.as_of),
                 # A pin that was once upgraded past the date is kept like any other.
                 **(released_after(index, plan.preferences, attempt.as_of) if plan.not_before else {}),
                 **dict.fromkeys(self._facts.build_tools, build_day or date.today()),
@@ -67,9 +73,10 @@ class Solver:
                 # Clients reached the index long after their releases.
                 **({self.client.requirement.name: date.today()} if self.client else {}),
             },
-            preferences=plan.preferences,
+            preferences={**preferred, **plan.preferences},
             wheels_only=self._facts.wheels_only,
-            build_constraints=tuple(f"{pin.name}=={pin.version}" for pin in self.build),
+            build=build,
+            metadata=self._facts.metadata,
         )
         self.solution = Solution({}, {})
 
@@ -78,9 +85,21 @@ class Solver:
         carla = self.plan.carla.version if self.plan.carla else None
         return judged_versions(self.catalog, self.solution.versions, self.problem.python, carla)
 
+    def _too_new_for(self, day: date | None) -> dict[str, date]:
+        """An inferred date gives way to each package that had nothing to install by then."""
+        if day is None or not self.plan.request.no_stack:
+            return {}
+        firsts = {
+            name: first_installable(
+                chain(*usable_releases(self.index, name, wanted.specifier).values()), self.minor, self.plan.platform
+            )
+            for name, wanted in self.plan.asked.items()
+        }
+        return {name: first for name, first in firsts.items() if first and first > day}
+
     def run(self) -> None:
         self._amend()
-        steps = (self._add_hidden, self._obey_rules, self._pick_local_builds, self._prefer_wheels)
+        steps = (self._add_hidden, self._obey_rules, self._supply_shims, self._pick_local_builds, self._prefer_wheels)
         while any(step() for step in steps):
             pass
         self.solution = without_twins(self.solution, self.problem, stand_ins(self.catalog), self._lister)
@@ -94,7 +113,8 @@ class Solver:
             try:
                 solution = self._backend.solve(problem)
             except Unsolvable as failure:
-                if (mended := self._with_repairs(problem, str(failure).replace("`", " ").replace("=", " "))) == problem:
+                mended = self._with_repairs(problem, str(failure).replace("`", " ").replace("=", " "))
+                if mended == problem and (mended := self._with_older_tools(problem, failure)) == problem:
                     raise
             else:
                 touched = [name for name, version in solution.unreadable]
@@ -103,6 +123,12 @@ class Solver:
                     self.problem, self.solution = problem, solution
                     return
             problem = mended
+
+    def _with_older_tools(self, problem: Problem, failure: Unsolvable) -> Problem:
+        day, tools = self._facts.build_tools_fallback, self._facts.build_tools
+        if "Failed to build" not in str(failure) or (problem.as_of or date.max) <= day:
+            return problem
+        return dataclasses.replace(problem, build=build_pins(tools, day, self.minor, problem.platform, self.index))
 
     def _with_repairs(self, problem: Problem, mentions: str) -> Problem:
         """`problem` with a wheel for each broken release, of the packages in `mentions`, that it could choose."""
@@ -133,6 +159,17 @@ class Solver:
                     for requirement in missing:
                         self.reasons.setdefault(name_of(requirement), []).append(hidden.why)
                     return True
+        return False
+
+    def _supply_shims(self) -> bool:
+        for shim in select_shims(self.catalog, self.shims):
+            missing = [each for each in shim.requires if not holds(each, self.versions)]
+            if missing and self._first_time("shim", shim.id):
+                later = {**self.problem.later, **dict.fromkeys(map(name_of, missing), date.today())}
+                self._amend(requirements=(*self.problem.requirements, *missing), later=later)
+                for requirement in missing:
+                    self.reasons.setdefault(name_of(requirement), []).append(f"The shim {shim.id} needs it.")
+                return True
         return False
 
     def _obey_rules(self) -> bool:

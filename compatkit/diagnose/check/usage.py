@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
@@ -100,10 +100,15 @@ class Usage:
             {name: Choice(name, SpecifierSet()) for name in assumed if name not in chosen.choices}
         )
         reported: set[tuple[str, int]] = set()
-        for rule, line, sentence, doubtful in (*self._uses(file, local), *self._strings(file, chosen)):
+        for rule, line, sentence, doubtful in (*self._uses(file, local), *self._strings(file, chosen.verdict)):
             if (rule.id, line) not in reported and (verdict := chosen.verdict(rule)):
                 reported.add((rule.id, line))
                 yield judged(rule, verdict, self._catalog, chosen, at(file.path, line), sentence, doubtful=doubtful)
+
+    def matches(self, file: SourceFile) -> Iterator[_Match]:
+        """Each place where `file` would trip over a rule, in the releases that have its break."""
+        yield from self._uses(file, ())
+        yield from self._strings(file, bool)
 
     def _uses(self, file: SourceFile, local: Collection[str]) -> Iterator[_Match]:
         for use in file.uses:
@@ -112,10 +117,10 @@ class Usage:
                     if pattern.fits(use):
                         yield pattern.rule, use.line, pattern.sentence, doubtful
 
-    def _strings(self, file: SourceFile, chosen: Chosen) -> Iterator[_Match]:
+    def _strings(self, file: SourceFile, is_broken: Callable[[Rule], object]) -> Iterator[_Match]:
         for text in file.strings:
             rules = () if text.guarded or text.value in self._provided else self._by_string.get(text.value, ())
-            broken = {rule.breaks.name for rule in rules if rule.breaks and chosen.verdict(rule)}
+            broken = {rule.breaks.name for rule in rules if rule.breaks and is_broken(rule)}
             for rule in rules:
                 readers = self._readers(rule.breaks.name, file) if rule.breaks else set()
                 # It has to be wrong for each package that it may be given to.

@@ -46,6 +46,13 @@ def scan_file(path: Path) -> SourceFile:
     return file
 
 
+def scan_code(text: str, path: Path) -> SourceFile:
+    """Python that is in no file; `path` only names it."""
+    file = SourceFile(path)
+    _scan_python(text, file)
+    return file
+
+
 def _scan_python(text: str, file: SourceFile) -> None:
     tree, file.syntax = parse_python(text)
     scan_tree(tree.body, file)
