@@ -29,6 +29,21 @@ def listening(listener: Listener) -> Iterator[None]:
         _listeners.remove(listener)
 
 
+@contextmanager
+def as_details() -> Iterator[None]:
+    """For work that is repeated many times over: its steps are shown only in passing."""
+    outer, _listeners[:] = _listeners[:], [_Demoted(listener) for listener in _listeners]
+    try:
+        yield
+    finally:
+        _listeners[:] = outer
+
+
+class _Demoted:
+    def __init__(self, listener: Listener) -> None:
+        self.step = self.detail = listener.detail
+
+
 def report(message: str) -> None:
     _tell(lambda listener: listener.step(redact(message)))
 

@@ -36,7 +36,7 @@ from compatkit.resolve.releases import (
 # A release's dependencies have had their first fixes by then.
 _SETTLING = timedelta(days=30)
 # Wheels for a new Python take about this long to appear.
-_WHEELS_FOLLOW = timedelta(days=365)
+WHEELS_FOLLOW = timedelta(days=365)
 # A release that is this much older than the stack's own is of another time.
 _ANOTHER_TIME = timedelta(days=365)
 _PYTHONS_TRIED = 3
@@ -198,7 +198,7 @@ def _pythons(plan: Plan, day: date | None, catalog: Catalog, index: Index) -> li
     for requirement in plan.asked.values():
         fitting = [python for python in known if _fits(requirement, python, plan, None, catalog, index, source=True)]
         allowed = _narrowed(allowed, fitting, str(requirement), plan)
-    mature = [python for python, out in known.items() if out + _WHEELS_FOLLOW <= (day or date.today())]
+    mature = [python for python, out in known.items() if out + WHEELS_FOLLOW <= (day or date.today())]
     inherited = plan.base.recipe.python if plan.base else None
     if inherited is None or (plan.rewound and inherited not in mature):
         inherited = mature[-1] if mature else allowed[0]

@@ -91,6 +91,11 @@ def find_history(
     return History(str(name), package, tuple(spans), len(versions), len(answers))
 
 
+def release_has(index: Index, files: list[File], name: ApiName) -> State:
+    """What one release, given by its files, says of `name`."""
+    return _answer(index, best_file(files), name).state
+
+
 def bisect_changes(
     count: int, read_all: Callable[[list[int]], Iterable[Answer]], sample: int, most_reads: int | None = None
 ) -> dict[int, Answer]:
