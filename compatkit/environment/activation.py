@@ -6,16 +6,15 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.version import Version
 
 from compatkit import runtime
-from compatkit.core import process
 from compatkit.core.errors import CompatkitError, InputError
 from compatkit.core.files import remove_tree, write_files
+from compatkit.environment.bytecode import compile_runtime
 from compatkit.environment.installed import Environment, inspect_environment, is_environment
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.shims import Shim, select_shims
@@ -67,7 +66,8 @@ def activate(
         for name, content in contents.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).write_bytes(content)
-        _compile(environment, draft)
+        if environment:
+            compile_runtime(environment.interpreter, draft)
         if package.exists():
             package.rename(retired)
         draft.rename(package)
@@ -81,6 +81,15 @@ def activate(
     finally:
         remove_tree(draft)
         remove_tree(retired)
+
+
+def lend_shims(probe_folder: Path, catalog: Catalog, shims: Sequence[str]) -> None:
+    """Turn `shims` on only for the processes whose COMPATKIT_PROBE is this folder."""
+    chosen = select_shims(catalog, shims)
+    (probe_folder / "data").mkdir()
+    (probe_folder / "triggers.txt").write_bytes(_triggers(chosen, {}, ()))
+    for shim in chosen:
+        (probe_folder / "data" / f"{shim.id}.json").write_bytes(_shim_json(shim))
 
 
 def deactivate(site_packages: Path) -> None:
@@ -151,13 +160,6 @@ def _triggers(shims: Sequence[Shim], libraries: Mapping[str, Sequence[str]], fol
 
 def _environment_of(site_packages: Path) -> Environment | None:
     return inspect_environment(site_packages) if is_environment(site_packages) else None
-
-
-def _compile(environment: Environment | None, folder: Path) -> None:
-    """Where bytecode is not written (PYTHONDONTWRITEBYTECODE, read-only images), each start would compile anew."""
-    if environment:
-        with suppress(CompatkitError):  # An interpreter that cannot start here loses only speed.
-            process.run([environment.interpreter, "-I", "-S", "-m", "compileall", "-q", folder], timeout=60)
 
 
 def require_writable(site_packages: Path) -> None:

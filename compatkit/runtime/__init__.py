@@ -11,6 +11,8 @@ from . import hooks
 FOLDER = os.path.dirname(__file__)
 # Where each shim that fires leaves a file. Read once, because a program may clear its environment.
 records = []  # type: list[str]
+# Where shims and their triggers are. A contained run brings some of its own.
+homes = [FOLDER]
 _started = False
 
 
@@ -24,13 +26,16 @@ def start() -> None:
     for folder in (probe_folder, os.environ.get("COMPATKIT_FIRED")):
         if folder:
             records.append(os.path.join(os.path.abspath(folder), "shims"))
-    hooks.guarded("start-up", _arm, os.environ.get("COMPATKIT_NO_SHIMS", "") in ("", "0"))
+    if probe_folder and os.path.isdir(os.path.join(probe_folder, "data")):
+        homes.insert(0, os.path.abspath(probe_folder))
+    for home in homes:
+        hooks.guarded("start-up", _arm, home, os.environ.get("COMPATKIT_NO_SHIMS", "") in ("", "0"))
     if probe_folder:
         hooks.guarded("the progress probe", _start_probe, probe_folder)
 
 
-def _arm(with_shims: bool) -> None:
-    with open(os.path.join(FOLDER, "triggers.txt"), "rb") as stream:
+def _arm(home: str, with_shims: bool) -> None:
+    with open(os.path.join(home, "triggers.txt"), "rb") as stream:
         lines = os.fsdecode(stream.read()).split("\n")
     for line in filter(None, lines):
         kind, module, subject = line.split("\t", 2)
@@ -39,6 +44,8 @@ def _arm(with_shims: bool) -> None:
                 sys.path.append(subject)
         elif kind == "preload":
             hooks.before_import(module, _preloader(subject))
+        elif with_shims and (kind, module) == ("after", "builtins"):
+            hooks.before_input(_shim_caller(subject, kind, module))
         elif with_shims:
             _SHIM_HOOKS[kind](module, _shim_caller(subject, kind, module))
 
@@ -71,6 +78,10 @@ def _preloader(library: str) -> "hooks.Callback":
         # Old extensions carry their own C++ library, and abort if they get only part of one that is already loaded.
         with contextlib.suppress(OSError):
             ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL | os.RTLD_NOLOAD)
+        if library.endswith(".so"):
+            from . import libraries
+
+            libraries.announce(library)
 
     return preload
 

@@ -44,6 +44,21 @@ def before_missing_name(name: str, callback: "Callback") -> None:
     module.__getattr__ = __getattr__
 
 
+def before_input(callback: "Callback") -> None:
+    """As `after_import` of `builtins`, but it waits for the first call of `input`, which keeps start-up short."""
+    builtins = sys.modules["builtins"]  # type: Any
+    # The callback gets a copy, because by then the program may have wrapped `input` in its turn.
+    copy, waiting = type(sys)("builtins"), [callback]  # type: Any, Any
+    copy.input = builtins.input
+
+    def input(*prompt: object) -> "Any":
+        if waiting:
+            guarded("a hook on input", waiting.pop(), copy)
+        return copy.input(*prompt)
+
+    builtins.input = input
+
+
 def before_import(name: str, callback: "Callback") -> None:
     """Call `callback(name)` once, when `name` has been found and is about to be loaded."""
     _register(_before, name, callback)

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from . import FOLDER, hooks, records
+from . import homes, hooks, records
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ class Shim:
     """What every entry point gets as its first argument. `data` holds the shim's `[shim.data.*]` tables."""
 
     def __init__(self, shim_id: str) -> None:
-        with open(os.path.join(FOLDER, "data", shim_id + ".json"), "rb") as stream:
+        files = [os.path.join(home, "data", shim_id + ".json") for home in homes]
+        with open(next(filter(os.path.exists, files), files[-1]), "rb") as stream:
             # The file is also a Python literal. `json` cannot be used: it imports modules that shims hook.
             self._table = eval(stream.read(), {"__builtins__": {}})
         self.id = shim_id

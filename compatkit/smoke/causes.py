@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from compatkit.diagnose.finding import Finding
 from compatkit.environment.state import Environment
 from compatkit.matrix.catalog import Catalog
@@ -9,7 +12,9 @@ from compatkit.matrix.lock import Lock
 from compatkit.matrix.rules import load_rules
 
 
-def explain_failure(log: str, environment: Environment, lock: Lock, catalog: Catalog, offline: bool) -> list[Finding]:
+def explain_failure(
+    log: str, environment: Environment, lock: Lock, catalog: Catalog, offline: bool, lent: Sequence[str] = ()
+) -> list[Finding]:
     if not log.strip():
         return []
     from compatkit.diagnose.explain import explain_log
@@ -22,5 +27,12 @@ def explain_failure(log: str, environment: Environment, lock: Lock, catalog: Cat
         log, catalog, versions=versions, platform=lock.header.platform, index=index, installer="compatkit"
     )
     # A package may still log its complaint about the machine, although the shim has answered it.
-    answered = {r.id for r in load_rules(catalog).values() if r.kind == "setup" and r.shim in lock.header.shims}
-    return [finding for finding in findings if finding.rule not in answered]
+    rules = load_rules(catalog).values()
+    answered = {r.id for r in rules if r.kind == "setup" and r.culprits and r.shim in lock.header.shims}
+    # What failed with a shim on is beyond that shim.
+    tried = {f"compatkit shims enable {shim}" for shim in (*lock.header.shims, *lent)}
+    return [
+        replace(finding, fixes=tuple(fix for fix in finding.fixes if fix.command not in tried))
+        for finding in findings
+        if finding.rule not in answered
+    ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import time
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from compatkit.core.errors import InputError
 from compatkit.core.files import write_text
 from compatkit.core.folders import cache_folder
 from compatkit.diagnose.finding import Finding
-from compatkit.environment.activation import current_activation, fired_shims
+from compatkit.environment.activation import current_activation, fired_shims, lend_shims
 from compatkit.environment.notebooks import runnable
 from compatkit.environment.state import Environment
 from compatkit.environment.sync import describe_client
@@ -32,6 +33,9 @@ from compatkit.smoke.verdict import Observed, faults
 from compatkit.smoke.working_copy import copy_folder
 
 _LOGS_KEPT = 200
+_MOST_NOTICES = 8
+# No contained run has a display or a keyboard, so each gets this shim. `shims_fired` tells whether it was needed.
+HEADLESS = "headless"
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,7 @@ def run_program(
 ) -> SmokeResult:
     with scratch_folder() as scratch:
         (probe := scratch / "probe").mkdir()
+        lend_shims(probe, catalog, [] if HEADLESS in lock.header.shims else [HEADLESS])
         services = _services(program, lock)
         servers = _servers(services, lock, scratch, catalog, options)
         job = _job(program, environment, services, servers, scratch, catalog, options)
@@ -111,7 +116,7 @@ def run_program(
         cause
         for text in texts
         if options.explain
-        for cause in explain_failure(text, environment, lock, catalog, options.offline)
+        for cause in explain_failure(text, environment, lock, catalog, options.offline, [HEADLESS])
     ]
     findings = sorted(dict.fromkeys([*causes, *seen]), key=lambda finding: finding.severity != "error")
     real = servers.real or outcome.report.real_simulator
@@ -129,7 +134,10 @@ def run_program(
         seconds=round(outcome.seconds, 1),
         client=environment.stamp.client,
         isolated=tuple(outcome.report.isolated),
-        notes=tuple(_notes(outcome.report, environment, options, cut_off=outcome.timed_out and not seen)),
+        notes=(
+            *_headless_notes(log, shims, lock),
+            *_notes(outcome.report, environment, options, cut_off=outcome.timed_out and not seen),
+        ),
         failure=seen[0].message if seen else None,
     )
 
@@ -210,6 +218,14 @@ def _notes(report: Report, environment: Environment, options: RunOptions, *, cut
     if "files" not in report.isolated:
         notes.append("Your folder could not be made read-only, so linked large files were not protected.")
     return notes + ["The command was still making progress at the time limit, and was stopped."] * cut_off
+
+
+def _headless_notes(log: str, fired: tuple[str, ...], lock: Lock) -> list[str]:
+    if HEADLESS not in fired:
+        return []
+    done = list(dict.fromkeys(re.findall(rf"compatkit: shim {HEADLESS}: ([^\n\x1b]{{1,300}}\.)", log)))[:_MOST_NOTICES]
+    notes = [f"Rendering was made harmless: {each}" for each in done] or ["Rendering was made harmless."]
+    return notes + [f"The shim `{HEADLESS}` does the same under `compatkit run`."] * (HEADLESS not in lock.header.shims)
 
 
 def _saved(log: str, chosen: Path | None) -> Path:

@@ -76,7 +76,7 @@ def test_every_process_counts_even_when_killed(smoke):
         ("time.sleep(300)", ("--timeout", "6"), (False, "imported", 0, 0, ["timed-out"])),
         ("play(5)", ("--require", "trained"), (False, "stepped", 5, 0, ["no-updates"])),
         ("play(5, learn=True); raise SystemExit(3)", (), (False, "trained", 5, 5, ["command-failed"])),
-        ("input()", (), (False, "imported", 0, 0, ["command-failed"])),
+        ("int(input())", (), (False, "imported", 0, 0, ["command-failed"])),
     ],
 )
 def test_a_run_fails_for_the_right_reason(smoke, code, options, expected):
@@ -127,3 +127,9 @@ def test_a_notebook_is_a_command_for_smoke_and_for_run(cli, project):
     write(project / "train.ipynb", notebook("import gym", "env = gym.make('CartPole-v1')\nenv.seed(1)"))
     ran = cli("run", "--", "train.ipynb")
     assert ran.status == 1 and "train.ipynb [cell 3]" in ran.err and "compatkit resolve --with" in ran.err
+
+
+def test_rendering_is_made_harmless_although_the_lock_has_no_shim(smoke):
+    result = smoke("play(2000, env=gym.make('Pendulum-v1', render_mode='human')); input()", "--timeout", "50")
+    assert summary(result) == (True, "stepped", 2000, 0, []) and result["shims_fired"] == ["headless"]
+    assert "render() draws nothing" in result["notes"][0] and "input()" in result["notes"][1]

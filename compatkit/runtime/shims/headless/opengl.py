@@ -1,0 +1,121 @@
+"""pyglet cannot even be imported without a display. gym's viewer is drawn in software, and the rest does nothing."""
+
+import re
+import sys
+from types import CodeType, ModuleType
+from typing import Any, Optional, Set
+
+from ... import loaders
+from ...shim import Shim, resolve
+from ..gym.patching import first_time
+from . import has_display, report
+
+_VIEWER = "gym.envs.classic_control.rendering"
+_NEEDS_DISPLAY = re.compile(
+    r"pyglet\.(?:app|canvas|display|font|gl|graphics|image|resource|shapes|sprite|text|window)\b"
+)
+
+
+class _Absorbing(type):
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Inert()
+
+
+class Inert(metaclass=_Absorbing):
+    """Takes any call, and can be subclassed. It is no number and no buffer, so it never passes for pixels."""
+
+    calls = 0
+
+    def __init__(self, *_arguments: Any, **_keywords: Any) -> None:
+        Inert.calls += 1
+
+    def __call__(self, *arguments: Any, **_keywords: Any) -> Any:
+        decorated = len(arguments) == 1 and hasattr(arguments[0], "__code__")
+        return arguments[0] if decorated else Inert()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Inert, name)
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __or__(self, _other: Any) -> Any:
+        return self
+
+
+class _InertModule(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            frame = sys._getframe(1)
+            return [name for name in _names_in(frame.f_code) if re.match(r"glu?[A-Z]|GL[a-z_U]|gl_info", name)]
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name.endswith(("Exception", "Error")):
+            return type(name, (Exception,), {})
+        return Inert if name[0].isupper() and not name.isupper() else _member(self.__name__, name)
+
+    def __call__(self, *_arguments: Any, **_keywords: Any) -> Any:
+        return Inert()
+
+    def __or__(self, _other: Any) -> Any:
+        return self
+
+    def __reduce__(self) -> Any:
+        return _InertModule, (self.__name__,)
+
+
+def _member(owner: str, name: str) -> Any:
+    """A function, a constant or a submodule: there is no telling which."""
+    Inert.calls += 1
+    return sys.modules.get(owner + "." + name) or _InertModule(owner + "." + name)
+
+
+def _names_in(code: CodeType) -> Set[str]:
+    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def _inert_module(shim: Shim, name: str) -> Any:
+    report(shim, "pyglet opens no window and draws nothing.")
+    module: Any = _InertModule(name)
+    module.__path__ = []
+    if name == "pyglet":
+        module.options, module.version = {}, "1.5.0"
+    return module
+
+
+def supply_pyglet(shim: Shim, name: str) -> Any:
+    return lambda: _inert_module(shim, name)
+
+
+def stand_by(shim: Shim, _module: Any = None) -> None:
+    if first_time(_Finder, "headless"):
+        sys.meta_path.insert(0, _Finder(shim))
+
+
+class _Finder:
+    def __init__(self, shim: Shim) -> None:
+        self._shim = shim
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Optional[Any]:
+        if not (name == _VIEWER or _NEEDS_DISPLAY.match(name)) or has_display():
+            return None
+        if getattr(sys.modules.get("pyglet"), "options", None) and _uses_egl(sys.modules["pyglet"].options):
+            return None
+        if name != _VIEWER:
+            return loaders.supplied_spec(name, lambda: _inert_module(self._shim, name))
+        from importlib.machinery import PathFinder
+
+        return PathFinder.find_spec(name, path) and loaders.supplied_spec(name, self._software_viewer)
+
+    def _software_viewer(self) -> Any:
+        report(self._shim, "frames are drawn in software, so pixels on edges can differ from OpenGL's.")
+        return resolve(".gym.rendering")
+
+
+def _uses_egl(options: Any) -> bool:
+    try:
+        return bool(options["headless"])
+    except KeyError:
+        return False

@@ -1,0 +1,151 @@
+"""The windows of OpenCV, Matplotlib, pygame and PyBullet, and virtual displays."""
+
+import functools
+import os
+import shutil
+import sys
+from typing import Any
+
+from ...shim import Shim
+from ..gym.patching import first_time
+from . import has_display, report
+
+# What each function gives when there is no window and nobody presses a key.
+_OPENCV = {
+    **dict.fromkeys(("imshow", "namedWindow", "moveWindow", "resizeWindow", "setWindowProperty", "setWindowTitle")),
+    **dict.fromkeys(("destroyWindow", "destroyAllWindows", "setMouseCallback", "createTrackbar", "startWindowThread")),
+    **dict.fromkeys(("waitKey", "waitKeyEx", "pollKey"), -1),
+    "getWindowProperty": 1.0,
+}
+_PYPLOT = {"show": None, "pause": None, "waitforbuttonpress": None, "ginput": ()}
+_FILE_BACKENDS = ("agg", "cairo", "pdf", "pgf", "ps", "svg", "template")
+
+
+def load_before_opencv(_shim: Shim, _name: str) -> None:
+    """Being called has loaded this module. While OpenCV loads, its own `typing` folder hides Python's."""
+
+
+def quiet_opencv(shim: Shim, cv2: Any) -> None:
+    def quiet(real: Any, answer: Any) -> Any:
+        def function(*arguments: Any, **keywords: Any) -> Any:
+            # Builds that have windows abort the process when there is no display; the others raise.
+            if has_display():
+                try:
+                    return real(*arguments, **keywords)
+                except cv2.error as error:
+                    if "not implemented" not in str(error):
+                        raise
+            report(shim, "OpenCV shows no window.")
+            return answer
+
+        return function
+
+    for name, answer in _OPENCV.items():
+        if hasattr(cv2, name):
+            setattr(cv2, name, quiet(getattr(cv2, name), answer))
+
+
+def _file_backend(shim: Shim, backend: Any) -> Any:
+    if not isinstance(backend, str) or backend.lower() in _FILE_BACKENDS or has_display():
+        return backend
+    if backend.startswith("module://") and "inline" not in backend:
+        return backend
+    report(shim, "Matplotlib draws with Agg, not {}.".format(backend))
+    return "Agg"
+
+
+def _choosing_files(shim: Shim, real: Any) -> Any:
+    @functools.wraps(real)
+    def choose(*arguments: Any, **keywords: Any) -> Any:
+        named = {key: _file_backend(shim, keywords[key]) for key in ("backend", "newbackend") if key in keywords}
+        return real(*[_file_backend(shim, first) for first in arguments[:1]], *arguments[1:], **{**keywords, **named})
+
+    return choose
+
+
+def quiet_matplotlib(shim: Shim, matplotlib: Any) -> None:
+    matplotlib.use = _choosing_files(shim, matplotlib.use)
+
+
+def prepare_pyplot(shim: Shim, _name: str) -> None:
+    """The back end may come from a settings file. Before 3.0 the default one needed a display too."""
+    matplotlib = sys.modules["matplotlib"]
+    chosen = dict.get(matplotlib.rcParams, "backend")
+    if not has_display() and not hasattr(matplotlib.rcsetup, "_auto_backend_sentinel"):
+        report(shim, "Matplotlib draws with Agg.")
+    if _file_backend(shim, chosen) is not chosen:
+        matplotlib.use("Agg")
+
+
+def quiet_pyplot(shim: Shim, pyplot: Any) -> None:
+    def quiet(real: Any, answer: Any) -> Any:
+        @functools.wraps(real)
+        def function(*arguments: Any, **keywords: Any) -> Any:
+            if has_display():
+                return real(*arguments, **keywords)
+            report(shim, "Matplotlib shows no window and does not wait.")
+            return answer
+
+        return function
+
+    pyplot.switch_backend = _choosing_files(shim, pyplot.switch_backend)
+    for name, answer in _PYPLOT.items():
+        setattr(pyplot, name, quiet(getattr(pyplot, name), answer))
+
+
+def use_dummy_drivers(_shim: Shim, _name: str) -> None:
+    if not has_display():
+        for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
+            os.environ.setdefault(name, "dummy")
+
+
+def watch_pygame(shim: Shim, pygame: Any) -> None:
+    real = pygame.display.set_mode
+
+    def set_mode(*arguments: Any, **keywords: Any) -> Any:
+        if not has_display():
+            report(shim, "pygame draws in memory and shows no window.")
+        return real(*arguments, **keywords)
+
+    pygame.display.set_mode = set_mode
+
+
+def connect_directly(shim: Shim, pybullet: Any) -> None:
+    real = pybullet.connect
+    windowed = [getattr(pybullet, name) for name in ("GUI", "GUI_SERVER", "GUI_MAIN_THREAD") if hasattr(pybullet, name)]
+
+    def connect(method: int, *arguments: Any, **keywords: Any) -> Any:
+        if method in windowed and not has_display():
+            report(shim, "PyBullet runs without its window.")
+            return real(pybullet.DIRECT)
+        return real(method, *arguments, **keywords)
+
+    pybullet.connect = connect
+
+
+class _NoDisplay:
+    """pyvirtualdisplay's `Display` and xvfbwrapper's `Xvfb`."""
+
+    display = new_display = screen = 0
+    is_started = False
+
+    def start(self) -> Any:
+        self.is_started = True
+        return self
+
+    def stop(self, *_exception: Any) -> None:
+        self.is_started = False
+
+    def is_alive(self) -> bool:
+        return self.is_started
+
+    __enter__, __exit__ = start, stop
+
+
+def skip_virtual_display(shim: Shim, module: Any) -> None:
+    def __init__(self: Any, *_arguments: Any, **_keywords: Any) -> None:
+        report(shim, "Xvfb is not installed, so no virtual display is started.")
+
+    name = "Display" if hasattr(module, "Display") else "Xvfb"
+    if not shutil.which("Xvfb") and first_time(module, "headless"):
+        setattr(module, name, type(name, (_NoDisplay,), {"__init__": __init__}))
