@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from compatkit.core import process
+from compatkit.core import memory, process
 from compatkit.core.errors import CompatkitError
 from compatkit.index.settings import IndexSettings, configured_settings
 from compatkit.toolchain import conda
@@ -56,9 +56,20 @@ def _candidates(minor: str) -> Iterator[list[str]]:
 
 
 def _usable(command: list[str], python: str) -> Path | None:
+    version, _, executable = _inspected(command).partition(" ")
+    return Path(executable) if executable and SpecifierSet(f"=={python}.*").contains(version) else None
+
+
+def _inspected(command: list[str]) -> str:
+    """What `_INSPECT` says, or nothing if it fails."""
+    key = ("interpreter", command, memory.identity(command[0]), _INSPECT)
+    if kept := memory.recall(*key):
+        return kept.decode()
     try:
         done = process.run([*command, "-I", "-c", _INSPECT], timeout=30)
     except CompatkitError:
-        return None
-    version, _, executable = done.stdout.partition(" ")
-    return Path(executable) if done.ok and SpecifierSet(f"=={python}.*").contains(version) else None
+        return ""
+    # A launcher or a wrapper may start another interpreter next time.
+    if done.ok and done.stdout.partition(" ")[2] == os.path.realpath(command[0]):
+        memory.remember(done.stdout.encode(), *key)
+    return done.stdout if done.ok else ""
