@@ -8,18 +8,16 @@ import tempfile
 from pathlib import Path
 
 from compatkit.core import progress
-from compatkit.core.errors import CompatkitError
-from compatkit.core.files import file_sha256, text_sha256
+from compatkit.core.files import file_sha256
 from compatkit.core.folders import cache_folder
 from compatkit.environment.carla_client import ClientChoice, as_wheel
+from compatkit.environment.native import install_natives
 from compatkit.environment.state import Environment, Stamp
 from compatkit.index.client import Index
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.lock import CondaPackage, Lock
-from compatkit.matrix.packages import load_facts
+from compatkit.matrix.lock import Lock
 from compatkit.resolve.backend import write_lines
 from compatkit.resolve.repairs import wheels_for
-from compatkit.toolchain import conda
 from compatkit.toolchain.interpreters import find_interpreter
 from compatkit.toolchain.uv import Uv
 
@@ -33,6 +31,7 @@ def build_environment(
     uv.create_environment(folder, interpreter, "--relocatable", f"--prompt={prompt}")
     version = re.search(r"^version(?:_info)? = (\d+\.\d+\.\d+)", (folder / "pyvenv.cfg").read_text("utf-8"), re.M)
     environment = Environment(folder, dataclasses.replace(stamp, python=version[1] if version else stamp.python))
+    natives = install_natives(lock, client, catalog, index.settings)
     with tempfile.TemporaryDirectory(dir=cache_folder("work")) as scratch:
         lines = {pin.name: pin.line for pin in lock.pins}
         wheels = wheels_for(lock, catalog, index)
@@ -47,44 +46,16 @@ def build_environment(
             *("pip", "sync", "--python", environment.interpreter, "--require-hashes", "--allow-empty-requirements"),
             *("--build-constraints", tools.as_uri(), write_lines(Path(scratch, "pins.txt"), lines.values())),
             doing="install the lock",
+            env={"PATH": natives.build_path},
+            # uv keeps apart the wheels that it built with other variables, and so against another library.
+            config={"extra-build-variables": natives.build_variables},
         )
-    prefixes, preload = _native_libraries(lock, client, catalog, index)
+    natives.write_programs(environment.scripts)
     learnt = dataclasses.replace(
         environment.stamp,
         installed=environment.distributions(),
         client=record or None,
-        native=tuple(map(str, prefixes)),
-        preload=preload,
+        native=tuple(map(str, natives.prefixes)),
+        preload=natives.preload,
     )
     return Environment(folder, learnt)
-
-
-def _native_libraries(
-    lock: Lock, client: ClientChoice | None, catalog: Catalog, index: Index
-) -> tuple[list[Path], dict[str, tuple[str, ...]]]:
-    needs: list[tuple[tuple[str | CondaPackage, ...], dict[str, tuple[str, ...]]]] = []
-    if lock.header.native:
-        needs.append((lock.header.native, {each.module: each.libraries for each in lock.header.preload}))
-    # The install's own client is not in the lock, and so neither are its libraries.
-    if client and client.file and client.release.egg_native and lock.header.platform.startswith("linux"):
-        specs = client.release.egg_native
-        needs.append((specs, {"carla": load_facts(catalog).libraries_of(specs)}))
-    prefixes: list[Path] = []
-    preload: dict[str, tuple[str, ...]] = {}
-    for packages, libraries in needs:
-        prefix = conda.install(
-            f"native-{text_sha256(repr(packages))[:16]}", packages, "native libraries", index.settings
-        )
-        prefixes.append(prefix)
-        preload |= {module: tuple(_library(prefix, name) for name in names) for module, names in libraries.items()}
-    return prefixes, preload
-
-
-def _library(prefix: Path, name: str) -> str:
-    if not (path := prefix / "lib" / name).exists():
-        raise CompatkitError(
-            "library-missing",
-            f"The conda-forge packages in {prefix} do not hold {name}.",
-            "Correct `libraries` in the matrices' packages/, and resolve again with --upgrade.",
-        )
-    return str(path)

@@ -119,9 +119,9 @@ def render_lock(lock: Lock, command: str = "compatkit resolve") -> str:
     header = [f"format = {schema.FORMAT}"]
     for key, value in schema.encode(lock.header).items():
         if isinstance(value, list) and isinstance(value[0], dict):
-            header += [f"{key} = [", *(f"  {_toml(entry)}," for entry in value), "]"]
+            header += [f"{key} = [", *(f"  {inline_toml(entry)}," for entry in value), "]"]
         else:
-            header.append(f"{key} = {_toml(value)}")
+            header.append(f"{key} = {inline_toml(value)}")
     lines = [_OPEN, *(f"# {line}" for line in header), _CLOSE, "#", f"# Written by `{command}`; do not edit.", ""]
     for pin in lock.pins:
         lines.append(pin.line.replace(" ", " \\\n    "))
@@ -130,10 +130,13 @@ def render_lock(lock: Lock, command: str = "compatkit resolve") -> str:
     return "\n".join(lines) + "\n"
 
 
-def _toml(value: object) -> str:
+def inline_toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
-    return value.isoformat() if isinstance(value, date) else json.dumps(value)
+        keys = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else inline_toml(key) for key in value)
+        return "{ " + ", ".join(map("{} = {}".format, keys, map(inline_toml, value.values()))) + " }"
+    if isinstance(value, list):
+        return f"[{', '.join(map(inline_toml, value))}]"
+    return value.isoformat() if isinstance(value, date) else json.dumps(value, ensure_ascii=False)
 
 
 def read_lock(path: Path) -> Lock:

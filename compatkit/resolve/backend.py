@@ -13,6 +13,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from compatkit.matrix.lock import Pin
+from compatkit.matrix.packages import Metadata
 from compatkit.matrix.platforms import Platform
 
 
@@ -30,7 +32,14 @@ class Problem:
     wheels_only: tuple[str, ...] = ()
     # Repaired wheels, each alone in its folder.
     wheels: tuple[Path, ...] = ()
-    build_constraints: tuple[str, ...] = ()
+    # The tools that build source releases.
+    build: tuple[Pin, ...] = ()
+    # To be used in place of what these releases declare.
+    metadata: tuple[Metadata, ...] = ()
+
+    @property
+    def build_constraints(self) -> list[str]:
+        return [f"{pin.name}=={pin.version}" for pin in self.build]
 
     def cutoff(self, name: str) -> date | None:
         return max(self.as_of, self.later.get(name, self.as_of)) if self.as_of else None

@@ -115,7 +115,7 @@ def _as_lock(solver: Solver) -> Lock:
         for files in solver.artifacts.values()
         if (needs := [g for w in files.wheels if (g := oldest_glibc(w))])
     ]
-    native, facts = _native_needs(solver), load_facts(catalog)
+    native, facts = _native_needs(solver, from_source), load_facts(catalog)
     specs = sorted({spec for need in native for spec in need.conda})
     header = Header(
         request=plan.request.digest,
@@ -128,19 +128,18 @@ def _as_lock(solver: Solver) -> Lock:
         carla=plan.carla.version if plan.carla else None,
         shims=tuple(sorted(solver.shims)),
         from_source=from_source,
-        build=solver.build if from_source else (),
+        build=solver.problem.build if from_source else (),
         repair=tuple(AppliedRepair(each.id, name, each.hashes[packages[name]]) for name, each in repairs.items()),
         native=conda.solve(specs, plan.platform, solver.index.settings) if specs else (),
-        preload=tuple(Preload(need.module, facts.libraries_of(need.conda)) for need in native),
+        preload=tuple(Preload(need.module, facts.libraries_of(need.conda)) for need in native if need.module),
     )
     return Lock(header, tuple(pins))
 
 
-def _native_needs(solver: Solver) -> list[Native]:
+def _native_needs(solver: Solver, from_source: tuple[str, ...]) -> list[Native]:
     if not solver.plan.platform.startswith("linux"):
         return []
-    packages = solver.solution.versions
-    needs = [need for need in load_facts(solver.catalog).native if all(holds(each, packages) for each in need.when)]
+    needs = load_facts(solver.catalog).native_needs(solver.solution.versions, from_source)
     return needs + ([Native((), "carla", solver.client.native)] if solver.client and solver.client.native else [])
 
 

@@ -104,6 +104,7 @@ class Solver:
             pass
         self.solution = without_twins(self.solution, self.problem, stand_ins(self.catalog), self._lister)
         self.artifacts = {name: files for name, files in self.artifacts.items() if name in self.solution.versions}
+        self._age_build_tools()
 
     def _amend(self, **changes: object) -> None:
         """Solve the problem with these changes, and keep both only if that works."""
@@ -114,7 +115,9 @@ class Solver:
                 solution = self._backend.solve(problem)
             except Unsolvable as failure:
                 mended = self._with_repairs(problem, str(failure).replace("`", " ").replace("=", " "))
-                if mended == problem and (mended := self._with_older_tools(problem, failure)) == problem:
+                if mended == problem and "Failed to build" in str(failure):
+                    mended = self._with_older_tools(problem)
+                if mended == problem:
                     raise
             else:
                 touched = [name for name, version in solution.unreadable]
@@ -124,9 +127,16 @@ class Solver:
                     return
             problem = mended
 
-    def _with_older_tools(self, problem: Problem, failure: Unsolvable) -> Problem:
+    def _age_build_tools(self) -> None:
+        """Solving may not have built a source release at all. It is surest to build with the tools of its time."""
+        sources = {name: self.solution.versions[name] for name, files in self.artifacts.items() if not files.wheels}
+        days = [released(self.index.releases(name).get(v, ())) or date.max for name, v in sources.items()]
+        if days and max(days) <= self._facts.build_tools_fallback:
+            self.problem = self._with_older_tools(self.problem)
+
+    def _with_older_tools(self, problem: Problem) -> Problem:
         day, tools = self._facts.build_tools_fallback, self._facts.build_tools
-        if "Failed to build" not in str(failure) or (problem.as_of or date.max) <= day:
+        if (problem.as_of or date.max) <= day:
             return problem
         return dataclasses.replace(problem, build=build_pins(tools, day, self.minor, problem.platform, self.index))
 

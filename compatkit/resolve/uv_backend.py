@@ -43,6 +43,7 @@ class UvBackend:
     def __init__(self, settings: IndexSettings) -> None:
         self._uv = Uv(settings)
         self._interpreters: dict[str, Path] = {}
+        self._artifacts: dict[tuple[str, Platform], dict[tuple[str, Version], Artifacts]] = {}
 
     def solve(self, problem: Problem) -> Solution:
         options = [f"--only-binary={name}" for name in problem.wheels_only]
@@ -60,6 +61,12 @@ class UvBackend:
 
     def artifacts(self, problem: Problem, versions: Mapping[str, Version]) -> dict[str, Artifacts]:
         """Not limited by date: wheels are often added to a release long after it came out."""
+        known = self._artifacts.setdefault((problem.python, problem.platform), {})
+        if new := {name: version for name, version in versions.items() if (name, version) not in known}:
+            known |= {(name, new[name]): files for name, files in self._listed(problem, new).items()}
+        return {name: known[name, version] for name, version in versions.items() if (name, version) in known}
+
+    def _listed(self, problem: Problem, versions: Mapping[str, Version]) -> dict[str, Artifacts]:
         with tempfile.TemporaryDirectory(dir=cache_folder("work")) as scratch:
             pins = write_lines(Path(scratch, "pins.in"), (f"{name}=={version}" for name, version in versions.items()))
             build = write_lines(Path(scratch, "build.txt"), problem.build_constraints)
@@ -88,6 +95,13 @@ class UvBackend:
             *options,
             # Only in this log does uv admit that it skipped a release.
             env={"RUST_LOG": "uv_resolver=warn"},
+            config={
+                "dependency-metadata": [
+                    {"name": each.package, "version": str(version), "requires-dist": list(map(str, each.requires))}
+                    for each in problem.metadata
+                    for version in each.versions
+                ]
+            },
         )
         if not done.ok:
             raise Unsolvable(failure_text(done.stderr))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -15,6 +14,7 @@ from compatkit.core.files import text_sha256, write_text
 from compatkit.core.folders import cache_folder
 from compatkit.index.client import hash_mismatch, unreachable
 from compatkit.index.settings import IndexSettings, without_login
+from compatkit.matrix.lock import inline_toml
 
 LISTING_SECONDS = 600
 
@@ -31,17 +31,21 @@ class Uv:
     def __init__(self, settings: IndexSettings) -> None:
         self.settings = settings
 
-    def run(self, *arguments: str | Path, env: Mapping[str, str] | None = None) -> process.Completed:
-        """Give uv's answer, good or bad. Only a fault of the machine, the network or a hash is raised."""
+    def run(
+        self, *arguments: str | Path, env: Mapping[str, str] | None = None, config: Mapping[str, object] = {}
+    ) -> process.Completed:
+        """Give uv's answer, good or bad. Only a fault of the machine, the network or a hash is raised.
+
+        `config` holds keys of uv.toml.
+        """
         import uv
 
         command = [uv.find_uv_bin(), "--color=never", "--no-python-downloads", *arguments]
         if arguments[0] in ("pip", "build"):
             command += ["--no-index"] * self.settings.no_index
             command += [f"--find-links={place}" for place in self.settings.find_links if _exists(place)]
-        folder, variables = self._configured_folder(), {**self.variables(), **(env or {})}
-        if os.environ.get("UV_NO_CONFIG") or os.environ.get("UV_CONFIG_FILE"):
-            variables["UV_CONFIG_FILE"] = str(folder / "uv.toml")  # Alone, without the user's usual file.
+        folder, variables = self._configured_folder(config), {**self.variables(), **(env or {})}
+        variables["UV_CONFIG_FILE"] = str(folder / "uv.toml")  # Alone: the user's file would change what gets locked.
         done = process.run(command, env=variables, cwd=folder, on_line=progress.detail)
         if not done.ok and not self.settings.offline and (damaged := _MISMATCH.search(done.stderr)):
             # One bad download must not stay in the cache for good.
@@ -50,9 +54,15 @@ class Uv:
             self._raise_if_external(done.stderr)
         return done
 
-    def check(self, *arguments: str | Path, doing: str, env: Mapping[str, str] | None = None) -> process.Completed:
+    def check(
+        self,
+        *arguments: str | Path,
+        doing: str,
+        env: Mapping[str, str] | None = None,
+        config: Mapping[str, object] = {},
+    ) -> process.Completed:
         """Like `run`, but any failure is raised. `doing` completes "Could not ..."."""
-        done = self.run(*arguments, env=env)
+        done = self.run(*arguments, env=env, config=config)
         if not done.ok:
             raise CompatkitError(
                 "install-failed",
@@ -82,7 +92,8 @@ class Uv:
             "UV_INSECURE_HOST": " ".join(settings.trusted_hosts),
             "UV_HTTP_TIMEOUT": str(max(1, round(settings.timeout))),
             "UV_OFFLINE": "1" if settings.offline else None,
-            "UV_INDEX_STRATEGY": "unsafe-best-match" if settings.merge_indexes else os.getenv("UV_INDEX_STRATEGY"),
+            "UV_INDEX_STRATEGY": settings.uv_strategy,
+            **dict(settings.uv_variables),
         }
         for number, url in enumerate(settings.urls):
             parts = urlsplit(url)
@@ -90,16 +101,22 @@ class Uv:
                 chosen[f"UV_INDEX_COMPATKIT{number}_{part}"] = unquote(value or "")
         return variables | {name: value for name, value in chosen.items() if value}
 
-    def _configured_folder(self) -> Path:
+    def _configured_folder(self, config: Mapping[str, object]) -> Path:
         """uv runs in a folder whose uv.toml names the indexes, and not in whatever project we stand in."""
         # Many mirrors send no caching headers, and uv would then download and rebuild everything on every run.
-        caching = f'cache-control = {{ api = "max-age={LISTING_SECONDS}", files = "max-age=365000000, immutable" }}'
-        text = "".join(
-            f'[[index]]\nname = "compatkit{number}"\n'
-            # With a closing slash, uv would take its default index for another, and download everything twice.
-            f"url = {json.dumps(without_login(url).rstrip('/'), ensure_ascii=False)}\n"
-            f"default = {json.dumps(number == len(self.settings.urls) - 1)}\n{caching}\n"
+        caching = {"api": f"max-age={LISTING_SECONDS}", "files": "max-age=365000000, immutable"}
+        indexes = [
+            {
+                "name": f"compatkit{number}",
+                # With a closing slash, uv would take its default index for another, and download everything twice.
+                "url": without_login(url).rstrip("/"),
+                "default": number == len(self.settings.urls) - 1,
+                "cache-control": caching,
+            }
             for number, url in enumerate(self.settings.urls)
+        ]
+        text = "".join(
+            f"{key} = {inline_toml(value)}\n" for key, value in {"index": indexes, **config}.items() if value
         )
         path = cache_folder("work") / f"uv-{text_sha256(text)[:12]}" / "uv.toml"
         if not path.exists():

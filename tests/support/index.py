@@ -42,6 +42,21 @@ def sdist_bytes(name, version, files):
     return f"{name}-{version}.tar.gz", archive.getvalue()
 
 
+def source_release(name, version, check="", *, needs=(), static_metadata=True, **wheel):
+    """An sdist with a back end of its own, which runs the code `check` and hands over a ready wheel."""
+    filename, data = wheel_bytes(name, version, **wheel)
+    backend = f"""
+def build_wheel(folder, *_, **__):
+    exec({check!r})
+    with open(folder + "/{filename}", "wb") as stream:
+        stream.write({data!r})
+    return "{filename}"
+"""
+    settings = f'[build-system]\nrequires = {list(needs)}\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    about = f"Metadata-Version: {'2.2' if static_metadata else '1.1'}\nName: {name}\nVersion: {version}\n"
+    return sdist_bytes(name, version, {"backend.py": backend, "pyproject.toml": settings, "PKG-INFO": about})
+
+
 class LocalIndex:
     """`before(handler)` may answer a request itself and return True, to play a faulty server."""
 
