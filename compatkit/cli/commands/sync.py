@@ -9,6 +9,7 @@ from compatkit.environment.sync import SyncOptions, describe_client
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.manifest import require_project
 from compatkit.smoke.preparation import sync_project
+from compatkit.toolchain.gpu import find_gpus, gpu_warnings
 
 
 @click.command("sync")
@@ -39,6 +40,8 @@ def command(
     choices = SyncOptions(carla_root, official_only, exact=True, reinstall=reinstall, offline=offline)
     lock, environment = sync_project(require_project(folder), env, catalog, choices)
     stamp = environment.stamp
+    for warning in gpu_warnings(catalog, lock.packages, find_gpus()):
+        output.say(f"warning: {warning}", err=True, fg="yellow")
     if as_json:
         output.print_json(
             {
