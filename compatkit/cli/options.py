@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
+from compatkit.cli import completion
 from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.platforms import PLATFORMS
+
+Command = TypeVar("Command", bound=Callable[..., object])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 offline = click.option("--offline", is_flag=True, envvar="COMPATKIT_OFFLINE", help="Use only what is cached.")
@@ -26,6 +32,7 @@ environment = click.option(
 timeout = click.option(
     "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="A run's time limit [default: 600]."
 )
+stack_names = click.argument("names", metavar="[STACK]...", nargs=-1, shell_complete=completion.stacks)
 official_only = click.option("--official-only", is_flag=True, help="Refuse a CARLA client that a third party built.")
 carla_root = click.option(
     "--carla-root",
@@ -33,3 +40,14 @@ carla_root = click.option(
     metavar="DIR",
     help="Your CARLA install [default: $CARLA_ROOT].",
 )
+
+
+def platform(meaning: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--platform", type=click.Choice(PLATFORMS), metavar="NAME", help=f"{meaning}: {', '.join(PLATFORMS)}."
+    )
+
+
+def matrices_words(catalog: Catalog) -> list[str]:
+    """The options that give a suggested command the same matrices."""
+    return [word for source in catalog.sources[1:] for word in ("--matrices", str(source.matrices))]

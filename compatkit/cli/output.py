@@ -14,6 +14,7 @@ from typing import Any
 
 import click
 
+from compatkit.cli.status_line import StatusLine
 from compatkit.core import progress
 from compatkit.core.errors import CompatkitError
 
@@ -21,27 +22,27 @@ SCHEMA = 1
 
 # Text from logs and files must not be able to drive the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# A command in backquotes stays on one line, if it fits.
+_CODE, _GLUE = re.compile(r"`[^`]*`"), "\0"
+_NARROWEST_COLUMN = 40
 
 
 class _Progress:
-    """Steps get a line each. On a terminal, details share one line that is redrawn."""
+    """Steps get a line each. On a terminal, a line below shows the time so far and the latest detail."""
 
     def __init__(self) -> None:
-        self._drawn = False
+        self._line = StatusLine(lambda: width())
 
     def step(self, message: str) -> None:
         say(message, dim=True, err=True)
+        self.detail("")
 
     def detail(self, message: str) -> None:
-        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
-            line = " ".join(_CONTROL.sub("", message).split())[: width() - 3]
-            click.echo(f"\r\x1b[K  {line}", nl=False, err=True)
-            self._drawn = True
+        if _is_watched() and os.environ.get("TERM") != "dumb":
+            self._line.show(" ".join(_CONTROL.sub("", message).split()))
 
     def clear(self) -> None:
-        if self._drawn:
-            click.echo("\r\x1b[K", nl=False, err=True)
-            self._drawn = False
+        self._line.clear()
 
 
 _progress = _Progress()
@@ -53,7 +54,16 @@ def showing_progress() -> Iterator[None]:
         with progress.listening(_progress):
             yield
     finally:
-        _progress.clear()
+        end_progress()
+
+
+def end_progress() -> None:
+    """Leave the terminal to another program, or to a question."""
+    _progress.clear()
+
+
+def _is_watched() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
 
 
 def width() -> int:
@@ -75,31 +85,42 @@ def say(text: str = "", *, err: bool = False, **style: Any) -> None:
 
 def paragraph(text: str, first: str = "", **style: Any) -> None:
     """Print wrapped prose that hangs under the prefix `first`."""
-    indent = " " * len(first)
+    indent, room = " " * len(first), max(width() - len(first), 30)
     for number, line in enumerate(text.splitlines() or [""]):
         wrapped = textwrap.fill(
-            line,
-            max(width(), len(first) + 30),
+            _CODE.sub(lambda code: code[0].replace(" ", _GLUE) if len(code[0]) <= room else code[0], line),
+            len(first) + room,
             initial_indent=indent if number else first,
             subsequent_indent=indent,
             break_long_words=False,
             break_on_hyphens=False,
         )
-        say(wrapped or first.rstrip(), **style)
+        say(wrapped.replace(_GLUE, " ") or first.rstrip(), **style)
 
 
-def next_step(text: str) -> None:
-    """The last line of a command. It is not wrapped, so that it can be pasted."""
-    say(f"Next: {text}", bold=True)
+def next_step(command: str) -> None:
+    """The last line of a command's output. It is not wrapped, so that it can be pasted."""
+    say(f"Next: {command}", bold=True)
+
+
+def next_advice(sentence: str) -> None:
+    """The same, where no one command comes next."""
+    paragraph(sentence, "Next: ", bold=True)
 
 
 def table(rows: Sequence[Sequence[str]], header: Sequence[str] = (), indent: str = "") -> None:
-    """Print aligned columns; the last one wraps."""
+    """Print aligned columns. The last one wraps, or goes below the others where they leave it too little room."""
     everything = [header, *rows] if header else list(rows)
     widths = [max(map(len, column)) for column in zip(*everything, strict=True)]
+    room = width() - len(indent) - sum(size + 2 for size in widths[:-1])
+    is_cramped = bool(widths) and room < min(widths[-1], _NARROWEST_COLUMN)
     for row in everything:
         lead = indent + "".join(f"{cell:{size}}  " for cell, size in zip(row[:-1], widths, strict=False))
-        paragraph(row[-1], lead, **({"bold": True} if row is header else {}))
+        style = {"bold": True} if row is header else {}
+        if is_cramped:
+            say(lead.rstrip(), **style)
+        if not is_cramped or row is not header:
+            paragraph(row[-1], indent + "    " if is_cramped else lead, **style)
 
 
 def print_json(result: object) -> None:
@@ -118,7 +139,7 @@ def _plain(value: Any) -> Any:
 def print_error(error: CompatkitError, *, as_json: bool) -> None:
     if as_json:
         print_json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
-    elif sys.stderr.isatty():
+    elif _is_watched():
         paragraph(error.message, "error: ", err=True, fg="red")
         paragraph(error.hint, "next: ", err=True)
     else:

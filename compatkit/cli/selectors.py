@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import click
 
-from compatkit.cli.options import official_only
-from compatkit.matrix.platforms import PLATFORMS
+from compatkit.cli import completion
+from compatkit.cli.options import official_only, platform
 from compatkit.matrix.request import KEY_PACKAGES, Request, parse_requirement, selector_specifier
 
 Result = TypeVar("Result")
@@ -28,18 +28,33 @@ def _checked(_context: click.Context, _option: click.Parameter, value: str | Non
 _OPTIONS = [
     *(
         click.option(
-            f"--{name}", metavar="VERSION", callback=_checked, help=f"A version, prefix or specifier of {name}."
+            f"--{name}",
+            metavar="VERSION",
+            callback=_checked,
+            shell_complete=completion.carla_releases if name == "carla" else None,
+            help=f"A version, prefix or specifier of {name}.",
         )
         for name in ("carla", *KEY_PACKAGES, "python")
     ),
     click.option("--with", "extra", multiple=True, metavar="REQUIREMENT", help="Any other package; may be repeated."),
-    click.option("--stack", metavar="NAME", help="Start from this stack."),
-    click.option("--as-of", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="Use releases up to this day."),
-    click.option("--platform", type=click.Choice(PLATFORMS), metavar="NAME", help=f"{', '.join(PLATFORMS)}."),
+    click.option("--stack", metavar="NAME", shell_complete=completion.stacks, help="Start from this stack."),
+    click.option(
+        "--as-of",
+        type=click.DateTime(["%Y-%m-%d"]),
+        metavar="DATE",
+        help="Use releases up to this day, such as 2021-03-15.",
+    ),
+    platform("Where it is to run"),
     click.option("--accelerator", type=click.Choice(["cpu", "cuda"]), help="Which build, where there are both."),
 ]
 _POLICY = [
-    click.option("--shim", multiple=True, metavar="ID", help="Enable this shim too; may be repeated."),
+    click.option(
+        "--shim",
+        multiple=True,
+        metavar="ID",
+        shell_complete=completion.shims,
+        help="Enable this shim too; may be repeated.",
+    ),
     click.option("--no-shims", is_flag=True, help="Do not bridge a broken rule with a shim."),
     click.option("--force", is_flag=True, help="Go ahead although a rule is broken."),
     official_only,

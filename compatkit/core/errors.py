@@ -62,5 +62,6 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that names the entries of `known` most like `word`."""
     import difflib
 
-    nearest = difflib.get_close_matches(word, list(known), n=3, cutoff=0)
+    names = list(known)
+    nearest = difflib.get_close_matches(word, names, n=3) or difflib.get_close_matches(word, names, n=3, cutoff=0)
     return f"The nearest are: {', '.join(nearest)}." if nearest else "There are none."

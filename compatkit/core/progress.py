@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from compatkit.core.errors import redact
+
+T = TypeVar("T")
 
 
 class Listener(Protocol):
@@ -50,6 +52,13 @@ def report(message: str) -> None:
 
 def detail(message: str) -> None:
     _tell(lambda listener: listener.detail(redact(message)))
+
+
+def counting(items: Sequence[T], doing: str) -> Iterator[T]:
+    """Give `items`, and tell how far along they are."""
+    for number, item in enumerate(items, 1):
+        detail(f"{doing}: {number} of {len(items)}")
+        yield item
 
 
 def _tell(send: Callable[[Listener], None]) -> None:

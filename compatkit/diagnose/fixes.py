@@ -22,6 +22,8 @@ from compatkit.matrix.rules import Rule, Severity, Versions
 Installer = Literal["pip", "compatkit"]
 Direction = Literal["up", "down"]
 
+ENABLE_SHIM = "compatkit shims enable"
+
 _OPPOSITES: dict[str, tuple[Direction, str]] = {
     ">=": ("down", "<"),
     ">": ("down", "<="),
@@ -140,9 +142,7 @@ def _rule_fixes(rule: Rule, installer: Installer) -> tuple[Fix, ...]:
         # A command written for this one rule knows better than a pin derived from its range.
         fixes.insert(0 if rule.command else len(fixes), Fix(rule.fix or "Run this.", rule.command))
     if rule.shim:
-        fixes.append(
-            Fix("Keep these versions and let a shim bridge them.", f"compatkit shims enable {quote(rule.shim)}")
-        )
+        fixes.append(Fix("Keep these versions and let a shim bridge them.", f"{ENABLE_SHIM} {quote(rule.shim)}"))
     if rule.breaks:
         for condition in rule.when:
             moves = ways_out(condition)

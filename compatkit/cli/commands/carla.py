@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from compatkit.cli import options, output
+from compatkit.cli import completion, options, output
 from compatkit.core.errors import InputError
 from compatkit.matrix.carla import CarlaRelease, ClientWheel, find_release, load_releases
 from compatkit.matrix.catalog import Catalog
@@ -50,9 +50,21 @@ def info(carla_root: Path | None, catalog: Catalog, as_json: bool) -> int:
 
 
 @command.command()
-@click.option("--carla", "version", required=True, metavar="VERSION", help="The release to pose as.")
 @click.option(
-    "--port", type=click.IntRange(1, 65534), default=2000, show_default=True, help="For calls; streams take the next."
+    "--carla",
+    "version",
+    required=True,
+    metavar="VERSION",
+    shell_complete=completion.carla_releases,
+    help="The release to pose as.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65534),
+    default=2000,
+    metavar="PORT",
+    show_default=True,
+    help="For calls; streams take the next.",
 )
 @click.option(
     "--write-root",
@@ -76,7 +88,8 @@ def serve(version: str, port: int, write_root: Path | None, catalog: Catalog) ->
     release = find_release(catalog, version).version
     if write_root:
         launcher = write_stand_in_root(catalog, release, write_root)
-        output.say(f"{launcher} starts a stand-in for CARLA {release}. Set CARLA_ROOT to {launcher.parent}.")
+        output.paragraph(f"{launcher} starts a stand-in for CARLA {release}.")
+        output.next_advice(f"Set CARLA_ROOT to {launcher.parent}.")
     else:
         ready = f"A stand-in for CARLA {release} is listening on {encoding.LOOPBACK}:{port}. Ctrl-C stops it."
         server.serve(catalog, release, port, on_ready=lambda: output.say(ready))
@@ -98,9 +111,11 @@ def _print_install(install: CarlaInstall, release: CarlaRelease | None) -> None:
             rows.append(["third party", _wheel(release.third_party)])
     output.table(rows, indent="  ")
     if release:
-        output.say(f"next: compatkit resolve --carla {release.version}")
+        output.next_step(f"compatkit resolve --carla {release.version}")
     elif install.version:
-        output.say("compatkit does not know this release; --matrices DIR can add it.")
+        output.next_advice("compatkit does not know this release; --matrices DIR can add it.")
+    else:
+        output.next_step("compatkit resolve --carla VERSION")
 
 
 def _wheel(wheel: ClientWheel) -> str:

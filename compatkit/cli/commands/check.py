@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from compatkit.cli import options, output
+from compatkit.cli import completion, options, output
 from compatkit.cli.annotations import annotation
 from compatkit.cli.findings import exit_status, print_findings
 from compatkit.cli.selectors import selectors
@@ -36,7 +36,13 @@ def _address(_context: click.Context, _option: click.Parameter, value: str | Non
 @selectors
 @options.environment
 @click.option("--deep", is_flag=True, help="Also hash every installed file and ask the index about yanked releases.")
-@click.option("--ignore", multiple=True, metavar="RULE", help="Leave out this rule's findings; may be repeated.")
+@click.option(
+    "--ignore",
+    multiple=True,
+    metavar="RULE",
+    shell_complete=completion.rules,
+    help="Leave out this rule's findings; may be repeated.",
+)
 @options.carla_root
 @click.option("--carla-server", metavar="HOST:PORT", callback=_address, help="Ask this running server its version.")
 @click.option("--github", is_flag=True, help="Print GitHub Actions annotations.")
@@ -83,6 +89,8 @@ def command(
         print_findings(_grouped(report.findings))
     if not as_json:
         output.paragraph(_summary(report))
+    if not (as_json or github):
+        output.next_advice(_advice(report.findings))
     return exit_status(report.findings)
 
 
@@ -105,6 +113,12 @@ def _grouped(findings: Sequence[Finding]) -> list[Finding]:
         also = [f"{at.path}:{at.line}" if at.line else at.path for other in others if (at := other.location)]
         grouped.append(replace(first, message=f"{first.message}\nAlso at {listing(also, 8)}.") if also else first)
     return grouped
+
+
+def _advice(findings: Sequence[Finding]) -> str:
+    if any(finding.severity != "info" for finding in findings):
+        return "Apply one fix from the first finding and check again, or let `compatkit revive` find a set that runs."
+    return "Only a run proves it: `compatkit smoke`. If one fails, give its output to `compatkit explain`."
 
 
 def _summary(report: Report) -> str:

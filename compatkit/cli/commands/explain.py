@@ -1,5 +1,3 @@
-"""compatkit explain"""
-
 from __future__ import annotations
 
 import sys
@@ -48,6 +46,10 @@ def command(log: Path | None, offline: bool, catalog: Catalog, as_json: bool) ->
         output.print_json({"findings": findings})
     elif findings:
         print_findings(findings)
+        output.next_advice(
+            "Apply one fix from the first finding and run again. `compatkit check` finds further breaks."
+        )
     else:
-        output.say("No failure was found in this log. If there was one, include standard error: `2>&1`.")
+        output.say("No failure was found in this log.")
+        output.next_advice("If there was one, include standard error: `2>&1`.")
     return exit_status(findings)

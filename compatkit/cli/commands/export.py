@@ -9,7 +9,7 @@ from compatkit.cli import options, output
 from compatkit.index.client import Index
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.manifest import read_manifest, require_project
-from compatkit.matrix.platforms import PLATFORMS, Platform, host_platform
+from compatkit.matrix.platforms import Platform, host_platform
 from compatkit.resolve.export.folder import export_lock
 from compatkit.resolve.export.formats import FORMATS
 from compatkit.resolve.project import current_lock
@@ -18,9 +18,16 @@ from compatkit.resolve.project import current_lock
 @click.command("export")
 @click.argument("kind", metavar="FORMAT", type=click.Choice(list(FORMATS), case_sensitive=False))
 @click.option(
-    "--output", "-o", "folder", type=click.Path(path_type=Path, file_okay=False), default="export", show_default=True
+    "--output",
+    "-o",
+    "folder",
+    type=click.Path(path_type=Path, file_okay=False),
+    default="export",
+    show_default=True,
+    metavar="DIR",
+    help="The folder to write.",
 )
-@click.option("--platform", type=click.Choice(PLATFORMS), help="Which of the project's locks.")
+@options.platform("Which of the project's locks")
 @options.matrices
 @options.offline
 @options.as_json
@@ -33,11 +40,11 @@ def command(kind: str, folder: Path, platform: Platform | None, catalog: Catalog
     """
     project = require_project(Path.cwd())
     lock = current_lock(project, platform or host_platform(), catalog)
-    export = export_lock(lock, kind, folder, read_manifest(project).paths, catalog, Index.configured(offline=offline))
+    export = export_lock(lock, kind, folder, read_manifest(project), catalog, Index.configured(offline=offline))
     if as_json:
         output.print_json(export)
         return
     output.paragraph(", ".join(map(str, export.files)), "Wrote ")
     for note in export.notes:
         output.paragraph(note)
-    output.say(f"Next: cd {shlex.quote(str(folder))} && {export.install}", bold=True)
+    output.next_step(f"cd {shlex.quote(str(folder))} && {export.install}")

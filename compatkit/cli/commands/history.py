@@ -1,5 +1,3 @@
-"""compatkit history"""
-
 from __future__ import annotations
 
 import sys
@@ -30,6 +28,7 @@ def command(name: str, package: str | None, every_release: bool, offline: bool, 
     """
     from packaging.utils import InvalidName, canonicalize_name
 
+    from compatkit.diagnose.fixes import install_command
     from compatkit.index.client import Index
     from compatkit.index.history.names import ApiName
     from compatkit.index.history.search import find_history
@@ -64,4 +63,8 @@ def command(name: str, package: str | None, every_release: bool, offline: bool, 
     output.table(rows, indent="  ")
     if history.read < history.releases:
         output.say(f"Read {history.read} of {history.releases} releases; --all reads every one.", dim=True)
+    if having := [span for span in history.spans if span.state == "present"]:
+        output.next_step(install_command([f"{history.package}>={having[-1].first},<={having[-1].last}"], "compatkit"))
+    else:
+        output.next_advice("Check the spelling, or name the distribution with --package.")
     return 0

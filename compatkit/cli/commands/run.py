@@ -54,6 +54,7 @@ def command(
     source = click.get_current_context().get_parameter_source
     if all(source(name) is not click.core.ParameterSource.COMMANDLINE for name in _OPTIONS):
         _leave_receipt(receipt, inputs, lock, environment, catalog)
+    output.end_progress()
     status, errors = run_command(words, receipt)
     _explain(errors, environment, lock, catalog, offline)
     return status

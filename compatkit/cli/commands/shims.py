@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from compatkit.cli import options, output
+from compatkit.cli import completion, options, output
 from compatkit.core.errors import InputError
 from compatkit.environment.shim_choice import Target, change_shims, exposed_rules, find_target
 from compatkit.matrix.catalog import Catalog
@@ -15,7 +15,7 @@ from compatkit.matrix.manifest import MANIFEST_NAME
 from compatkit.matrix.rules import load_rules
 from compatkit.matrix.shims import load_shims
 
-names = click.argument("names", metavar="[SHIM]...", nargs=-1)
+names = click.argument("names", metavar="[SHIM]...", nargs=-1, shell_complete=completion.shims)
 
 
 @click.group("shims")
@@ -62,7 +62,8 @@ def list_shims(env: Path | None, catalog: Catalog, as_json: bool) -> None:
         rows = [[shim.id, "on" if shim.id in enabled else "opt-in" * shim.opt_in, shim.summary] for shim in shims]
         output.table(rows, header=["shim", "state", "restores"])
         if target.environment or target.project:
-            output.say(f"{len(enabled)} of {len(shims)} are on in {_place(target)}.", bold=True)
+            output.say(f"{len(enabled)} of {len(shims)} are on in {_place(target)}.")
+        output.next_step("compatkit shims enable SHIM")
 
 
 @command.command()
@@ -133,6 +134,7 @@ def _report(target: Target, notes: Sequence[str], as_json: bool) -> None:
     for note in notes:
         output.paragraph(note, "Note: ")
     if target.project:
-        output.say(f"The choice is kept in {target.project / MANIFEST_NAME} and its locks.")
-        if target.environment is None:
-            output.say("Next: compatkit sync", bold=True)
+        output.paragraph(f"The choice is kept in {target.project / MANIFEST_NAME} and its locks.")
+        output.next_step("compatkit run -- python train.py" if target.environment else "compatkit sync")
+    else:
+        output.next_advice("Run your code with that environment's Python, as before.")

@@ -9,6 +9,7 @@ from compatkit.cli import options, output, selectors
 from compatkit.cli.findings import print_findings
 from compatkit.cli.locks import SIMULATORS
 from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.manifest import find_project
 from compatkit.matrix.platforms import Platform, require_host
 from compatkit.matrix.request import Request, SmokeSpec
 from compatkit.smoke.runner import RunOptions, SmokeResult
@@ -20,7 +21,11 @@ from compatkit.smoke.trial import smoke
 @selectors.policy
 @selectors.selectors
 @options.timeout
-@click.option("--require", type=click.Choice(["stepped", "trained"]), help="[default: trained; for COMMAND, stepped]")
+@click.option(
+    "--require",
+    type=click.Choice(["stepped", "trained"]),
+    help="The evidence that passes [default: trained; for COMMAND, stepped]",
+)
 @click.option(
     "--stop-after", type=click.IntRange(1), metavar="N", help="End the run after N steps, once it is as required."
 )
@@ -80,3 +85,9 @@ def _print(result: SmokeResult) -> None:
     for note in result.notes:
         output.paragraph(note, "Note: ")
     output.say(f"Log: {result.log}")
+    if not result.passed:
+        output.next_advice("Apply the first fix and run it again." if result.findings else "Read the log.")
+    elif find_project(Path.cwd()):
+        output.next_step("compatkit run -- python train.py")
+    else:
+        output.next_advice("Give `compatkit resolve` the same selectors, to lock these versions in this folder.")

@@ -57,4 +57,4 @@ def command(
     output.say(f"{environment.folder} matches the lock: Python {stamp.python}, {len(stamp.installed)} packages.")
     if stamp.client:
         output.paragraph(describe_client(stamp.client))
-    output.say("Next: compatkit smoke, or compatkit run -- python train.py", bold=True)
+    output.next_step("compatkit smoke, or compatkit run -- python train.py")

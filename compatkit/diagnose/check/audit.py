@@ -9,12 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from compatkit.core import progress
 from compatkit.core.errors import InputError
 from compatkit.core.files import read_text
 from compatkit.diagnose.check.breaks import version_findings
 from compatkit.diagnose.check.builds import rival_findings
 from compatkit.diagnose.check.chosen import Choice, Chosen
-from compatkit.diagnose.check.environment import install_findings, installed_choices, runtime_of
+from compatkit.diagnose.check.environment import install_findings, installed_choices, runtime_of, with_shims_in
 from compatkit.diagnose.check.locks import locked_choices, requested_choices
 from compatkit.diagnose.check.requirements import drift_findings
 from compatkit.diagnose.check.subject import Subject, find_subject
@@ -86,6 +87,8 @@ class _Audit:
             from compatkit.index.client import Index
 
             self.findings += yanked_findings(Index.configured(offline=options.offline), self.pins, chosen.installer)
+        if subject.environment and not subject.project:
+            self.findings = [with_shims_in(subject.environment, finding) for finding in self.findings]
         ignored = {*options.ignore, *self.manifest.ignore}
         kept = dict.fromkeys(finding for finding in self.findings if finding.rule not in ignored)
         return Report(tuple(sorted(kept, key=lambda finding: _ORDER[finding.severity])), tuple(self.checked))
@@ -166,7 +169,7 @@ class _Audit:
         from compatkit.project.walk import folder_files, project_files
 
         if source.is_dir():
-            files = scan_files(paths := project_files(source))
+            files = scan_files(progress.counting(paths := project_files(source), "Reading files"))
         else:
             files, paths = [scan_file(source)], []
         # A project that compatkit has locked no longer goes by the files that it came with.

@@ -13,7 +13,9 @@ from compatkit.diagnose.check.chosen import Choice, Chosen, by_rule_name
 from compatkit.diagnose.check.native import native_findings
 from compatkit.diagnose.check.records import read_record, record_findings
 from compatkit.diagnose.check.requirements import unmet_findings
+from compatkit.diagnose.check.wording import shown
 from compatkit.diagnose.finding import Finding
+from compatkit.diagnose.fixes import ENABLE_SHIM, quote
 from compatkit.environment.installed import Environment
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.rules import load_rules
@@ -38,6 +40,16 @@ def installed_choices(catalog: Catalog, environment: Environment, base: Chosen) 
     choices = by_rule_name(catalog, [Choice(name, version) for name, version in versions.items()])
     shims = (*base.shims, *(runtime.shims if (runtime := runtime_of(environment)) else ()))
     return replace(base, choices={**choices, **base.choices}, complete=True, shims=shims)
+
+
+def with_shims_in(environment: Environment, finding: Finding) -> Finding:
+    """Without --env, `shims enable` would act on whichever project or environment is the current one."""
+    place = quote(shown(environment.root))
+    fixes = (
+        replace(fix, command=f"{fix.command} --env {place}") if (fix.command or "").startswith(ENABLE_SHIM) else fix
+        for fix in finding.fixes
+    )
+    return replace(finding, fixes=tuple(fixes))
 
 
 def install_findings(

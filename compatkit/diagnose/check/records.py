@@ -8,6 +8,7 @@ import os
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from compatkit.core import progress
 from compatkit.diagnose.check.builds import overlap_finding
 from compatkit.diagnose.check.wording import at, counted, listing
 from compatkit.diagnose.finding import Finding, Fix
@@ -37,7 +38,7 @@ def record_findings(records: Records, *, deep: bool, watched: Container[str]) ->
     contested = _contested(records)
     yield from _duplicates(records)
     yield from _overlaps(contested)
-    for distribution, record in records:
+    for distribution, record in progress.counting(records, "Comparing installed files with their records"):
         own = {path: entry for path, entry in record.items() if path not in contested} if contested else record
         root = f"{distribution.folder}/"
         links = _linked_folders(root, own)

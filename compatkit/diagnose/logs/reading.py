@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import IO
 
+from compatkit.core import progress
 from compatkit.core.errors import InputError, redact
 
 MAX_LOG_SIZE = 2 << 30
@@ -62,6 +63,8 @@ def _decoded(log: str | IO[bytes] | IO[str]) -> Iterator[str]:
                 f"The log is larger than {MAX_LOG_SIZE >> 20} MiB.",
                 "Give its end: `tail -c 100000000 FILE | compatkit explain`.",
             )
+        if size > _WHOLE:
+            progress.detail(f"Read {size / 1e6:.0f} MB of the log")
         if isinstance(block, str):
             yield block
         else:

@@ -14,10 +14,14 @@ from compatkit.verify.selection import require_some, select_stacks, summarise
 
 
 @click.command("ci")
-@click.argument("names", metavar="[STACK]...", nargs=-1)
+@options.stack_names
 @selectors.selectors
 @click.option(
-    "--evidence", type=click.Choice(LEVELS), default="resolved", help="Only stacks that got at least this far."
+    "--evidence",
+    type=click.Choice(LEVELS),
+    default="resolved",
+    metavar="LEVEL",
+    help=f"Only stacks that got at least this far: {', '.join(LEVELS)}.",
 )
 @options.matrices
 @options.as_json

@@ -10,7 +10,7 @@ from compatkit.verify.selection import select_stacks, summarise
 
 
 @click.command("list")
-@click.argument("names", metavar="[STACK]...", nargs=-1)
+@options.stack_names
 @selectors.selectors
 @options.matrices
 @options.as_json
@@ -33,6 +33,6 @@ def command(
             for each in stacks
         ]
         output.table(rows, ("Stack", "Python", "Evidence", "About"))
-        output.say("Next: compatkit matrix show STACK, or compatkit resolve --stack STACK", bold=True)
+        output.next_step("compatkit matrix show STACK, or compatkit resolve --stack STACK")
     else:
-        output.say(f"No stack for {platform} matches. `compatkit resolve` can still solve for these versions.")
+        output.paragraph(f"No stack for {platform} matches. `compatkit resolve` can still solve for these versions.")

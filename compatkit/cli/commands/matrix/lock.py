@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import shlex
+
 import click
 
 from compatkit.cli import options, output
@@ -7,14 +9,14 @@ from compatkit.core.errors import CompatkitError
 from compatkit.index.client import Index
 from compatkit.index.settings import configured_settings
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.platforms import PLATFORMS, Platform
+from compatkit.matrix.platforms import Platform
 from compatkit.matrix.stacks import find_stack, load_stacks
 from compatkit.verify.locks import lock_stack
 
 
 @click.command("lock")
-@click.argument("names", metavar="[STACK]...", nargs=-1)
-@click.option("--platform", type=click.Choice(PLATFORMS), help="Only this one of each stack's platforms.")
+@options.stack_names
+@options.platform("Only this one of each stack's platforms")
 @click.option("--upgrade", is_flag=True, help="Do not keep the existing pins.")
 @options.matrices
 @options.as_json
@@ -42,7 +44,12 @@ def command(names: tuple[str, ...], platform: Platform | None, upgrade: bool, ca
                 error = f"{failure.message} {failure.hint}"
             results.append({"stack": stack.name, "platform": each, "path": stack.lock_path(each), "error": error})
             if not as_json:
-                output.say(f"{stack.name} {each}: {error or 'locked'}", fg="red" if error else None)
+                output.paragraph(f"{stack.name} {each}: {error or 'locked'}", fg="red" if error else None)
+    failed = any(result["error"] for result in results)
     if as_json:
         output.print_json({"locks": results})
-    return int(any(result["error"] for result in results))
+    elif failed or not results:
+        output.next_advice("Correct the stack's file, or the choice of stacks and platform, and lock again.")
+    else:
+        output.next_step(shlex.join(["compatkit", "matrix", "verify", *names, *options.matrices_words(catalog)]))
+    return int(failed)

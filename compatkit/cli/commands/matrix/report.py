@@ -14,9 +14,17 @@ from compatkit.verify.sweep import load_sweeps, read_sweep
 
 @click.command("report")
 @click.option(
-    "--output", "-o", "page", type=click.Path(path_type=Path, dir_okay=False), default="compatkit-report.html"
+    "--output",
+    "-o",
+    "page",
+    type=click.Path(path_type=Path, dir_okay=False),
+    default="compatkit-report.html",
+    show_default=True,
+    help="The page to write.",
 )
-@click.option("--sweep", "more", multiple=True, type=click.Path(path_type=Path), help="Add the grid in this file.")
+@click.option(
+    "--sweep", "more", multiple=True, metavar="FILE", type=click.Path(path_type=Path), help="Add the grid in this file."
+)
 @options.matrices
 @options.as_json
 def command(page: Path, more: tuple[Path, ...], catalog: Catalog, as_json: bool) -> None:
@@ -32,4 +40,5 @@ def command(page: Path, more: tuple[Path, ...], catalog: Catalog, as_json: bool)
     if as_json:
         output.print_json({"path": page.absolute()})
     else:
-        output.say(f"Wrote {page}. Open it in a browser.")
+        output.say(f"Wrote {page}.")
+        output.next_advice("Open it in a browser.")

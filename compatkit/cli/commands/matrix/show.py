@@ -5,19 +5,19 @@ import shlex
 
 import click
 
-from compatkit.cli import options, output
+from compatkit.cli import completion, options, output
 from compatkit.cli.locks import describe_evidence, print_key_versions
 from compatkit.core.errors import InputError
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.platforms import PLATFORMS, Platform, host_platform
+from compatkit.matrix.platforms import Platform, host_platform
 from compatkit.matrix.stacks import find_stack
 from compatkit.smoke.programs import example_program
 from compatkit.verify.selection import summarise
 
 
 @click.command("show")
-@click.argument("name", metavar="STACK")
-@click.option("--platform", type=click.Choice(PLATFORMS), help="[default: this machine's, else the stack's first]")
+@click.argument("name", metavar="STACK", shell_complete=completion.stacks)
+@options.platform("Which lock, by default this machine's or the stack's first")
 @options.matrices
 @options.as_json
 def command(name: str, platform: Platform | None, catalog: Catalog, as_json: bool) -> None:
@@ -57,4 +57,4 @@ def command(name: str, platform: Platform | None, catalog: Catalog, as_json: boo
         "Example": example,
     }
     output.table([(f"{label}:", str(text)) for label, text in facts.items() if text])
-    output.say(f"Next: compatkit resolve --stack {name}", bold=True)
+    output.next_step(shlex.join(["compatkit", "resolve", "--stack", name, *options.matrices_words(catalog)]))

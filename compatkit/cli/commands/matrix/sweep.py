@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 
 import click
@@ -19,7 +20,11 @@ from compatkit.verify.sweep import MOST_CELLS, Sweep, parse_axes, run_sweep
 )
 @selectors.selectors
 @click.option(
-    "--output", "-o", "path", type=click.Path(path_type=Path, dir_okay=False), help="[default: AXES.sweep.json]"
+    "--output",
+    "-o",
+    "path",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="The grid to write [default: AXES.sweep.json]",
 )
 @click.option("--resume", is_flag=True, help="Keep the cells that the output already has.")
 @options.timeout
@@ -58,4 +63,4 @@ def command(
         output.print_json({"path": path.absolute(), "axes": sweep.axes, "cells": cells})
     else:
         output.say(f"{sum(cell.passed for cell in cells)} of {len(cells)} cells pass. Wrote {path}.")
-        output.say(f"Next: compatkit matrix report --sweep {path}", bold=True)
+        output.next_step(f"compatkit matrix report --sweep {shlex.quote(str(path))}")

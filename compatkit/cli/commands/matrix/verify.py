@@ -1,12 +1,13 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from compatkit.cli import options, output, selectors
+from compatkit.cli import completion, options, output, selectors
 from compatkit.core.files import write_text
 from compatkit.index.client import Index
 from compatkit.index.settings import configured_settings
@@ -32,7 +33,7 @@ def _shard(_context: click.Context, _option: click.Parameter, text: str) -> tupl
 
 
 @click.command("verify")
-@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=completion.stacks_or_rules)
 @selectors.selectors
 @click.option("--rules", is_flag=True, help="Prove rules, not stacks; NAME is then a rule's id.")
 @click.option("--check", is_flag=True, help="Run nothing; fail if a stack's lock or evidence is stale.")
@@ -87,6 +88,12 @@ def command(
         output.print_json({"passed": not totals["failed"], "results": cases})
     else:
         output.say(", ".join(f"{count} {status}" for status, count in totals.items()), bold=True)
+        if not totals["failed"]:
+            output.next_step(shlex.join(["compatkit", "matrix", "report", *options.matrices_words(catalog)]))
+        elif not check:
+            output.next_advice("Give a failure's log to `compatkit explain`. With --resume, what passed is skipped.")
+        else:
+            output.next_advice("`compatkit matrix lock` renews a lock, and `compatkit matrix verify` its evidence.")
     return int(bool(totals["failed"]))
 
 
