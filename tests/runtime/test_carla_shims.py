@@ -84,3 +84,64 @@ for place, prefix in enumerate(["set_", "set_target_"]):
     )
     old_call, new_call = map(float, run.out.split())
     assert old_call == new_call > 0
+
+
+SYNCHRONOUS = """
+settings = world.get_settings()
+settings.synchronous_mode, settings.fixed_delta_seconds = True, 0.05
+world.apply_settings(settings)
+"""
+
+
+def test_old_lidar_code_finds_a_car_ahead_and_to_the_right(differential):
+    program = f"""{CONNECT}{SYNCHRONOUS}
+import array, queue
+world.spawn_actor(library.find("vehicle.audi.tt"), carla.Transform(carla.Location(x=10.0, y=5.0)))
+model = library.find("sensor.lidar.ray_cast")
+for name, value in [("range", "1500"), ("rotation_frequency", "20")]:
+    model.set_attribute(name, value)
+lidar, scans = world.spawn_actor(model, carla.Transform(carla.Location(z=1.0))), queue.Queue()
+lidar.listen(scans.put)
+world.tick()
+scan = scans.get(timeout=60)
+points = [(point.x, point.y, point.z) for point in scan]
+car = [point for point in points if point[2] < 0.9]
+print(bool(car) and all(3 < right < 7 and -13 < back < -7 for right, back, _ in car))
+print(round(max(down for _, _, down in points), 2), model.get_attribute("range").as_float())
+print(array.array("f", bytes(scan.raw_data)).tolist() == [part for point in points for part in point])
+lidar.stop()
+"""
+    # The old side is the same scene in tests/simulator, which runs the 0.9.5 client with its native libraries.
+    run = differential.check("carla-old-lidar", program, new=CLIENTS["0.9.12"], old=None, fails_with="no attribute 'x'")
+    assert run.out == "True\n1.0 15.0\nTrue\n"
+
+
+def test_waiting_after_a_tick_gives_its_frame_once(differential):
+    program = f"""{CONNECT}{SYNCHRONOUS}
+frame = world.tick()
+print(client.get_world().wait_for_tick(0.3).frame_count == frame)
+try:
+    world.wait_for_tick(0.1)
+except RuntimeError:
+    print("no further frame")
+"""
+    run = differential.check("carla-wait-after-tick", program, new=CLIENTS["0.9.12"], old=None, fails_with="time-out")
+    assert run.out == "True\nno further frame\n"
+
+
+def test_the_agents_package_comes_from_the_install_unless_the_project_has_one(differential):
+    package = "simulator/PythonAPI/carla/agents"
+    files = {
+        f"{package}/__init__.py": "",
+        f"{package}/navigation/__init__.py": "",
+        f"{package}/navigation/planner.py": "from agents.tools.misc import ORIGIN",
+        f"{package}/tools/misc.py": "ORIGIN = 'install'",
+    }
+    program = "from agents.navigation.planner import ORIGIN\nprint(ORIGIN)"
+    options = {"files": files, "env": {"CARLA_ROOT": "simulator"}}
+    client = CLIENTS["0.9.12"]
+    run = differential.check("carla-agents", program, new=client, old=None, fails_with="named 'agents'", **options)
+    assert run.out == "install\n"
+    files |= {"agents/__init__.py": "", "agents/navigation/planner.py": "ORIGIN = 'project'"}
+    assert differential.run(client, program, ["carla-agents"], **options).out == "project\n"
+    assert "No module named 'agents'" in differential.run(client, program, ["carla-agents"], env={"CARLA_ROOT": ""}).err
