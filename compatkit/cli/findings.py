@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from compatkit.cli import output
 from compatkit.diagnose.finding import Finding
+from compatkit.diagnose.wording import listing
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
@@ -25,6 +27,18 @@ def print_findings(findings: Sequence[Finding], *, err: bool = False) -> None:
             unproven = " (boundary not proven by a probe)" if finding.proven is False else ""
             output.say(f"  source: {finding.source}{unproven}", dim=True, err=err)
         output.say(err=err)
+
+
+def grouped(findings: Sequence[Finding]) -> list[Finding]:
+    """One entry for what differs only in its place."""
+    places: dict[Finding, list[Finding]] = {}
+    for finding in findings:
+        places.setdefault(replace(finding, location=None), []).append(finding)
+    entries = []
+    for first, *others in places.values():
+        also = [f"{at.path}:{at.line}" if at.line else at.path for other in others if (at := other.location)]
+        entries.append(replace(first, message=f"{first.message}\nAlso at {listing(also, 8)}.") if also else first)
+    return entries
 
 
 def exit_status(findings: Sequence[Finding]) -> int:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from packaging.requirements import Requirement
 from packaging.specifiers import Specifier
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compatkit.diagnose.finding import Finding, Fix, Location
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.proofs import is_proven
+from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import Rule, Severity, Versions
 
 # Who changes the environment: pip, or `compatkit resolve` where there is a compatkit.toml.
@@ -67,12 +67,12 @@ def rule_finding(
 ) -> Finding:
     """What to tell the user about `rule`. `detail` is a sentence on how it showed, put before the reason."""
     rule = as_inherited(rule, versions or ())
-    known = [f"{name} {versions[name]}" for name in _names(rule.conditions) if versions and name in versions]
+    known = [f"{name} {versions[name]}" for name in packages_of(rule) if versions and name in versions]
     found = f"Found {' with '.join(known)}." if known else ""
     return Finding(
         rule=rule.id,
         severity=severity or rule.severity,
-        culprits=rule.culprits or _names(rule.conditions),
+        culprits=rule.culprits or packages_of(rule),
         message=" ".join(filter(None, [detail, rule.why, found])).replace("\n ", "\n"),
         fixes=_rule_fixes(rule, installer),
         location=location,
@@ -90,7 +90,7 @@ def as_inherited(rule: Rule, installed: Collection[str]) -> Rule:
 
 def ways_out(requirement: Requirement) -> list[Move]:
     """The nearest ranges outside `requirement`, downwards first."""
-    name = canonicalize_name(requirement.name)
+    name = name_of(requirement)
     moves = [Move(name, *way) for clause in sorted(requirement.specifier, key=str) for way in _outside(clause)]
     return sorted(moves, key=lambda move: move.direction != "down")
 
@@ -151,8 +151,9 @@ def _rule_fixes(rule: Rule, installer: Installer) -> tuple[Fix, ...]:
     return tuple(fixes)
 
 
-def _names(requirements: Iterable[Requirement]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(canonicalize_name(requirement.name) for requirement in requirements))
+def packages_of(rule: Rule) -> tuple[str, ...]:
+    """The one in `breaks` first."""
+    return tuple(dict.fromkeys(map(name_of, rule.conditions)))
 
 
 def _outside(clause: Specifier) -> list[tuple[str, Direction | None]]:

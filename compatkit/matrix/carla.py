@@ -150,3 +150,11 @@ def blueprint_renames(catalog: Catalog) -> tuple[BlueprintRename, ...]:
     """Every change of id, oldest first. One vehicle can be renamed more than once, even back."""
     files = catalog.documents("carla/blueprints*.toml", _BlueprintFile)
     return tuple(sorted((rename for _, file in files for rename in file.rename), key=lambda rename: rename.release))
+
+
+def blueprint_spellings(catalog: Catalog, blueprint: str) -> list[str]:
+    """The other ids that the same asset has had, oldest first."""
+    pairs, found = [(rename.old, rename.new) for rename in blueprint_renames(catalog)], {blueprint}
+    while more := {name for pair in pairs if found.intersection(pair) for name in pair} - found:
+        found |= more
+    return list(dict.fromkeys(name for pair in pairs for name in pair if name in found and name != blueprint))

@@ -4,19 +4,18 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from compatkit.cli import completion, options, output
 from compatkit.cli.annotations import annotation
-from compatkit.cli.findings import exit_status, print_findings
+from compatkit.cli.findings import exit_status, grouped, print_findings
 from compatkit.cli.selectors import selectors
 from compatkit.core.files import decode_text
 from compatkit.diagnose.check.audit import Options, Report, audit, audit_paste
-from compatkit.diagnose.check.wording import counted, listing
 from compatkit.diagnose.finding import Finding
+from compatkit.diagnose.wording import counted, listing
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.platforms import Platform
 from compatkit.matrix.request import Request
@@ -86,7 +85,7 @@ def command(
         for finding in report.findings:
             output.say(annotation(finding))
     else:
-        print_findings(_grouped(report.findings))
+        print_findings(grouped(report.findings))
     if not as_json:
         output.paragraph(_summary(report))
     if not (as_json or github):
@@ -101,18 +100,6 @@ def _pasted() -> str:
     if len(data) > LARGEST_FILE:
         raise too_large("Standard input")
     return decode_text(data, "Standard input")
-
-
-def _grouped(findings: Sequence[Finding]) -> list[Finding]:
-    """One entry for what differs only in its place."""
-    places: dict[Finding, list[Finding]] = {}
-    for finding in findings:
-        places.setdefault(replace(finding, location=None), []).append(finding)
-    grouped = []
-    for first, *others in places.values():
-        also = [f"{at.path}:{at.line}" if at.line else at.path for other in others if (at := other.location)]
-        grouped.append(replace(first, message=f"{first.message}\nAlso at {listing(also, 8)}.") if also else first)
-    return grouped
 
 
 def _advice(findings: Sequence[Finding]) -> str:

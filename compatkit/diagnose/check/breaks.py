@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from packaging.utils import canonicalize_name
-
 from compatkit.diagnose.check.chosen import Chosen, Verdict
-from compatkit.diagnose.check.wording import listing
 from compatkit.diagnose.finding import Finding, Fix, Location
-from compatkit.diagnose.fixes import rule_finding
+from compatkit.diagnose.fixes import packages_of, rule_finding
+from compatkit.diagnose.wording import listing
 from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import Rule, load_rules
 
 
@@ -26,7 +25,7 @@ def version_findings(catalog: Catalog, chosen: Chosen, *, skip_open: bool = Fals
             lower = (other for other, _ in broken if other is not rule and _is_within(rule, other))
             if skip_open or "python" in _open_names(rule, chosen) or any(lower):
                 continue
-        places = (chosen.choices[name].place for name in _names(rule) if name in chosen.choices)
+        places = (chosen.choices[name].place for name in packages_of(rule) if name in chosen.choices)
         findings.append(judged(rule, verdict, catalog, chosen, next(filter(None, places), None)))
     return findings
 
@@ -66,24 +65,24 @@ def judged(
 
 def _is_within(rule: Rule, other: Rule) -> bool:
     """Whether `other` is as grave, concerns the same packages, and begins earlier."""
-    if not rule.breaks or not other.breaks or (_names(rule), rule.severity) != (_names(other), other.severity):
+    if (
+        not rule.breaks
+        or not other.breaks
+        or (packages_of(rule), rule.severity) != (packages_of(other), other.severity)
+    ):
         return False
     mine, theirs = rule.breaks.specifier, other.breaks.specifier
     return mine != theirs and mine.is_subset(theirs)
 
 
-def _names(rule: Rule) -> list[str]:
-    return [canonicalize_name(condition.name) for condition in rule.conditions]
-
-
 def _open_names(rule: Rule, chosen: Chosen) -> list[str]:
-    return [canonicalize_name(each.name) for each in rule.conditions if chosen.meets(each) == "newest"]
+    return [name_of(each) for each in rule.conditions if chosen.meets(each) == "newest"]
 
 
 def _for_builds_in_use(fix: Fix, rule: Rule, chosen: Chosen) -> Fix:
     """Installing tensorflow over tensorflow-cpu would leave both."""
     command = fix.command
-    for name in _names(rule):
+    for name in packages_of(rule):
         if command and name in chosen.choices:
             command = re.sub(rf'(?<="){re.escape(name)}(?=[<>=!~])', chosen.choices[name].name, command)
     return replace(fix, command=command)

@@ -10,8 +10,8 @@ from packaging.version import Version
 
 from compatkit.core.errors import CompatkitError
 from compatkit.diagnose.check.chosen import Chosen
-from compatkit.diagnose.check.wording import at, listing
 from compatkit.diagnose.finding import Finding, Fix, Location
+from compatkit.diagnose.wording import at, listing
 from compatkit.matrix.carla import CarlaRelease, load_releases, normalise_version, same_protocol
 from compatkit.matrix.catalog import Catalog
 from compatkit.simulator.install import CarlaInstall, find_install, pick_client

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from compatkit.diagnose.check.carla_setup import egg_finding, release_of
 from compatkit.diagnose.check.chosen import Chosen
-from compatkit.diagnose.check.wording import at, listing
 from compatkit.diagnose.finding import Finding, Fix
-from compatkit.matrix.carla import CarlaRelease, blueprint_ids, blueprint_renames, load_releases
+from compatkit.diagnose.wording import at, listing
+from compatkit.matrix.carla import CarlaRelease, blueprint_ids, blueprint_spellings, load_releases
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.rules import Severity
 from compatkit.project.source.facts import SourceFile, Text
@@ -33,7 +33,7 @@ def _blueprints(catalog: Catalog, file: SourceFile, texts: list[Text], release: 
     for text in texts:
         if text.value in available:
             continue
-        spellings = _spellings(catalog, text.value) & available
+        spellings = available.intersection(blueprint_spellings(catalog, text.value))
         others = [name for name in load_releases(catalog) if text.value in blueprint_ids(catalog, name)]
         # A file that has both spellings is ready for either.
         if others and not spellings & named:
@@ -43,15 +43,6 @@ def _blueprints(catalog: Catalog, file: SourceFile, texts: list[Text], release: 
             yield Finding(
                 "carla-blueprint", severity, ("carla-server", "carla"), message, (fix,), at(file.path, text.line)
             )
-
-
-def _spellings(catalog: Catalog, blueprint: str) -> set[str]:
-    """Every id that the same vehicle has had."""
-    found = {blueprint}
-    pairs = [{rename.old, rename.new} for rename in blueprint_renames(catalog)]
-    while more := {name for pair in pairs if pair & found for name in pair} - found:
-        found |= more
-    return found
 
 
 def _launch(

@@ -17,6 +17,7 @@ from compatkit.diagnose.fixes import Installer
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import stand_ins
 from compatkit.matrix.platforms import Platform
+from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import Rule
 
 # certain: every version allowed has the break. newest: the newest allowed has it, so a fresh install may.
@@ -61,7 +62,7 @@ class Chosen:
         return "newest" if "newest" in verdicts else "certain"
 
     def meets(self, condition: Requirement) -> Verdict | None:
-        name = canonicalize_name(condition.name)
+        name = name_of(condition)
         # Until a server is seen, the client says which one the project is meant for.
         choice = self.choices.get(name) or (self.choices.get("carla") if name == "carla-server" else None)
         if choice is None:

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compatkit.diagnose.check.breaks import version_findings
 from compatkit.diagnose.check.builds import rival_findings
 from compatkit.diagnose.check.chosen import Choice, Chosen, by_rule_name, narrowed, range_meets
 from compatkit.diagnose.check.markers import marker_holds
-from compatkit.diagnose.check.wording import at, listing
 from compatkit.diagnose.finding import Finding, Fix
 from compatkit.diagnose.fixes import install_command, ways_out
+from compatkit.diagnose.wording import at, listing
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import platform_of
 from compatkit.matrix.platforms import Platform
+from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import load_rules
 from compatkit.project.declared import Declared, DependencyFile
 
@@ -105,7 +105,7 @@ def _left_open(catalog: Catalog, file: DependencyFile, chosen: Chosen) -> Iterat
     for rule in load_rules(catalog).values():
         if rule.kind != "versions" or rule.severity != "error" or not rule.breaks or not rule.when:
             continue
-        name = canonicalize_name(rule.breaks.name)
+        name = name_of(rule.breaks)
         if name in (*chosen.choices, "python", "carla-server") or not range_meets(
             SpecifierSet(), rule.breaks.specifier
         ):
@@ -115,7 +115,7 @@ def _left_open(catalog: Catalog, file: DependencyFile, chosen: Chosen) -> Iterat
             for move in ways_out(rule.breaks)[:1]:
                 limit = SpecifierSet(move.specifier)
                 limits[name] = limit if name not in limits or limit.is_subset(limits[name]) else limits[name]
-                pinned += [canonicalize_name(condition.name) for condition in rule.when]
+                pinned += [name_of(condition) for condition in rule.when]
     if limits:
         pins = [f"{name}{limit}" for name, limit in limits.items()]
         yield Finding(

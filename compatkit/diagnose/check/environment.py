@@ -7,17 +7,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from packaging.utils import canonicalize_name
-
 from compatkit.diagnose.check.chosen import Choice, Chosen, by_rule_name
 from compatkit.diagnose.check.native import native_findings
 from compatkit.diagnose.check.records import read_record, record_findings
 from compatkit.diagnose.check.requirements import unmet_findings
-from compatkit.diagnose.check.wording import shown
 from compatkit.diagnose.finding import Finding
 from compatkit.diagnose.fixes import ENABLE_SHIM, quote
+from compatkit.diagnose.wording import shown
 from compatkit.environment.installed import Environment
 from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import load_rules
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ def install_findings(
     """What is wrong with how the packages are installed, whatever their versions."""
     records = [(distribution, read_record(distribution)) for distribution in environment.distributions]
     # Libraries that depend on others' versions are the ones that people patch to make them fit.
-    watched = {canonicalize_name(each.name) for rule in load_rules(catalog).values() for each in rule.when}
+    watched = {name_of(each) for rule in load_rules(catalog).values() for each in rule.when}
     yield from record_findings(records, deep=deep, watched=watched)
     if sys.platform == "linux":
         preload = runtime.preload if (runtime := runtime_of(environment)) else {}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from packaging.version import Version
 
 from compatkit.diagnose.check.chosen import Choice, Chosen, by_rule_name, narrowed
-from compatkit.diagnose.check.wording import at
+from compatkit.diagnose.wording import at
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.request import Request, combined, selector_specifier
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from compatkit.core import progress
 from compatkit.diagnose.check.builds import overlap_finding
-from compatkit.diagnose.check.wording import at, counted, listing
 from compatkit.diagnose.finding import Finding, Fix
-from compatkit.diagnose.fixes import quote
+from compatkit.diagnose.fixes import quote, reinstall_command
+from compatkit.diagnose.wording import at, counted, listing
 from compatkit.environment.distributions import Distribution
 
 # A path inside site-packages to its hash and its size.
@@ -162,5 +162,4 @@ def _modified(distribution: Distribution, changed: Sequence[str]) -> Finding:
 
 
 def _reinstall(distribution: Distribution, summary: str) -> Fix:
-    pin = f"{distribution.name}=={distribution.version}" if distribution.version else distribution.name
-    return Fix(summary, f"python -m pip install --force-reinstall --no-deps {quote(pin)}")
+    return Fix(summary, reinstall_command(distribution.name, distribution.version))

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compatkit.diagnose.check.chosen import Chosen
 from compatkit.diagnose.check.markers import marker_holds
-from compatkit.diagnose.check.wording import at, listing
 from compatkit.diagnose.finding import Finding, Fix
 from compatkit.diagnose.fixes import install_command
+from compatkit.diagnose.wording import at, listing
 from compatkit.environment.distributions import Distribution
 from compatkit.environment.installed import Environment
+from compatkit.matrix.request import name_of
 
 if TYPE_CHECKING:
     from compatkit.matrix.lock import Lock
@@ -37,7 +37,7 @@ def unmet_findings(environment: Environment, chosen: Chosen, locked: Mapping[str
             yield _unmet(owner, ["python"], [f"Python {owner.requires_python} (this is {environment.python})"], fix)
         unmet: dict[str, str] = {}
         for requirement in _needed(owner, environment.python, chosen):
-            name = canonicalize_name(requirement.name)
+            name = name_of(requirement)
             version = installed.get(name)
             if version and requirement.specifier.contains(version, prereleases=True):
                 continue

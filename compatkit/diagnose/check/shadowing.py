@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from compatkit.diagnose.check.chosen import Chosen
-from compatkit.diagnose.check.wording import at, shown
 from compatkit.diagnose.finding import Finding, Fix
+from compatkit.diagnose.wording import at, shown
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import distributions_for
 from compatkit.project.source.facts import SourceFile

@@ -10,8 +10,8 @@ from compatkit.diagnose.check.carla_source import carla_source_findings
 from compatkit.diagnose.check.chosen import Chosen
 from compatkit.diagnose.check.shadowing import local_modules, shadow_findings
 from compatkit.diagnose.check.usage import Usage
-from compatkit.diagnose.check.wording import at
 from compatkit.diagnose.finding import Finding, Fix
+from compatkit.diagnose.wording import at
 from compatkit.matrix.catalog import Catalog
 from compatkit.project.source.facts import SourceFile
 

@@ -7,15 +7,15 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 
 from compatkit.diagnose.check.breaks import judged
 from compatkit.diagnose.check.chosen import Choice, Chosen
-from compatkit.diagnose.check.wording import at
 from compatkit.diagnose.finding import Finding
 from compatkit.diagnose.fixes import as_inherited
+from compatkit.diagnose.wording import at
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import distributions_for, stand_ins
+from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import Rule, load_rules
 from compatkit.project.source.facts import SourceFile, Use
 
@@ -164,4 +164,4 @@ class Usage:
 
 
 def _packages(rule: Rule) -> set[str]:
-    return {canonicalize_name(condition.name).removesuffix("-server") for condition in rule.conditions}
+    return {name_of(condition).removesuffix("-server") for condition in rule.conditions}

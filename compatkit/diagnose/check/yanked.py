@@ -10,9 +10,9 @@ from packaging.version import Version
 from compatkit.core import progress
 from compatkit.core.errors import CompatkitError, redact
 from compatkit.diagnose.check.chosen import Choice
-from compatkit.diagnose.check.wording import counted
 from compatkit.diagnose.finding import Finding, Fix
 from compatkit.diagnose.fixes import Installer, install_command
+from compatkit.diagnose.wording import counted
 from compatkit.index.client import Index
 
 

@@ -11,8 +11,9 @@ from compatkit.core import progress
 from compatkit.core.errors import CompatkitError
 from compatkit.diagnose.finding import Finding, Fix
 from compatkit.diagnose.fixes import Move, move_fix, quote, upgrade_command
-from compatkit.diagnose.logs.case import Case, Suspicion, is_installed, own_code, quoted
+from compatkit.diagnose.logs.case import Case, Suspicion
 from compatkit.diagnose.logs.missing import Missing
+from compatkit.diagnose.logs.places import is_installed, own_code, quoted
 from compatkit.index.client import Index
 from compatkit.index.history.names import ApiName
 from compatkit.index.history.search import History, Span, find_history

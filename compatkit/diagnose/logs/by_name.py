@@ -10,10 +10,12 @@ from dataclasses import replace
 from compatkit.diagnose.finding import Finding, Fix, Location
 from compatkit.diagnose.fixes import install_command, quote, reinstall_command
 from compatkit.diagnose.logs.by_rule import known_finding
-from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, caller, is_installed, is_standard, own_code, quoted
+from compatkit.diagnose.logs.case import Case, Certainty, Suspicion
 from compatkit.diagnose.logs.events import Event
-from compatkit.diagnose.logs.guesses import either_way, listed
+from compatkit.diagnose.logs.guesses import either_way
 from compatkit.diagnose.logs.missing import Missing
+from compatkit.diagnose.logs.places import caller, is_installed, is_standard, own_code, quoted
+from compatkit.diagnose.wording import listing
 from compatkit.matrix.imports import distributions_for
 from compatkit.matrix.rules import Severity
 
@@ -132,7 +134,7 @@ def _not_installed(case: Case, event: Event, module: str, importer: str | None) 
 
 def _mismatch(case: Case, event: Event, missing: Missing, suspects: Sequence[str], user: str | None) -> Suspicion:
     expectant = user if user and user != suspects[0] else "the code"
-    others = listed([name for name in suspects if name != expectant], "or")
+    others = listing([name for name in suspects if name != expectant], last="or")
     message = (
         f"No rule knows this error. Most likely {expectant} was written for another release of {others}, "
         "and the log does not say whether an older or a newer one."

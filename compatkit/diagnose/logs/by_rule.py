@@ -9,14 +9,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from compatkit.diagnose.finding import Finding, Fix
 from compatkit.diagnose.fixes import as_inherited, move_fix, rule_finding, upgrade_command, ways_out
-from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, caller, is_installed, own_code, quoted
+from compatkit.diagnose.logs.case import Case, Certainty, Suspicion
 from compatkit.diagnose.logs.events import Event
 from compatkit.diagnose.logs.missing import matches_use
+from compatkit.diagnose.logs.places import caller, is_installed, own_code, quoted
 from compatkit.diagnose.logs.prefilter import may_match
+from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import Rule, holds
 
 _MATCHES_PER_SYMPTOM = 50
@@ -47,7 +48,7 @@ def suspect_rules(case: Case, failures: Iterable[Event]) -> Iterator[Suspicion]:
         finding = known_finding(case, best.rule, event)
         for fit, other in fits[1:]:
             same_package = (
-                best.rule.breaks and other.rule.breaks and _name(best.rule.breaks) == _name(other.rule.breaks)
+                best.rule.breaks and other.rule.breaks and name_of(best.rule.breaks) == name_of(other.rule.breaks)
             )
             # Which other packages a rule involves is no evidence on the direction.
             if fit == best_fit or (
@@ -115,18 +116,18 @@ def _by_string(case: Case, failures: Iterable[Event]) -> Iterator[_Match]:
 
 def _shows_package(case: Case, rule: Rule, event: Event) -> bool:
     shown = {*case.libraries(event), *case.packages_in_words(f"{event.text} {event.statement}")}
-    return any(_name(condition) in shown for condition in rule.conditions)
+    return any(name_of(condition) in shown for condition in rule.conditions)
 
 
 def _is_ruled_out(case: Case, rule: Rule) -> bool:
     if rule.platforms and case.platform and case.platform not in rule.platforms:
         return True
     # A rule about one package in the place of another needs a sign of that.
-    in_its_place = {_name(condition) for condition in rule.conditions if not condition.specifier}
+    in_its_place = {name_of(condition) for condition in rule.conditions if not condition.specifier}
     if rule.without and (case.installed & set(rule.without) or in_its_place - case.installed):
         return True
     for condition in as_inherited(rule, case.installed).conditions:
-        name = _name(condition)
+        name = name_of(condition)
         if name in case.certain_versions:
             if not _may_hold(case, condition):
                 return True
@@ -144,12 +145,12 @@ def _contradicts(case: Case, match: _Match) -> bool:
         methods = [use.partition("[")[0].rpartition(".")[2] for use in rule.uses if use.endswith("]")]
         gathers = not missing.owner or hasattr(builtins, missing.owner)
         return bool(methods) and not gathers and not any(method in missing.owner for method in methods)
-    return case.asks_for_own_name(match.event, missing) == _name(rule.breaks)
+    return case.asks_for_own_name(match.event, missing) == name_of(rule.breaks)
 
 
 def _may_hold(case: Case, condition: Requirement) -> bool:
     """A Python known only by its minor version may be any of its patch releases."""
-    name, version = _name(condition), case.certain_versions[_name(condition)]
+    name, version = name_of(condition), case.certain_versions[name_of(condition)]
     late_patch = name == "python" and len(version.release) == 2 and f"{version}.99" in condition.specifier
     return late_patch or holds(condition, case.certain_versions)
 
@@ -163,16 +164,16 @@ def _fit(case: Case, match: _Match) -> tuple[int, ...]:
     rule, chain = match.rule, case.log.chain_of(match.event)
     nearby = "\n".join(case.log.lines[chain[0].chain : chain[-1].line + 1 + len(chain[-1].more)])
     in_frames = {name for event in chain for name in case.libraries(event)}
-    told = [holds(condition, case.versions) for condition in rule.conditions if _name(condition) in case.versions]
+    told = [holds(condition, case.versions) for condition in rule.conditions if name_of(condition) in case.versions]
     return (
         _has_context(case, rule),
         rule.kind != "setup" or bool(rule.context),
         all(told),
         any(pattern.search(nearby) for pattern in rule.context),
-        sum(1 if _name(other) in in_frames or _name(other) in case.versions else -1 for other in rule.when),
+        sum(1 if name_of(other) in in_frames or name_of(other) in case.versions else -1 for other in rule.when),
         bool(rule.context),
         bool(rule.breaks or rule.culprits),
-        rule.breaks is not None and _name(rule.breaks) in in_frames,
+        rule.breaks is not None and name_of(rule.breaks) in in_frames,
         match.closeness,
         len(told),
     )
@@ -181,7 +182,7 @@ def _fit(case: Case, match: _Match) -> tuple[int, ...]:
 def _without_context(case: Case, match: _Match) -> Iterator[Suspicion]:
     """A line pasted alone cannot show the context that a rule asks for, so the rule stays a possibility."""
     rule, event = match.rule, match.event
-    if rule.breaks and not event.is_warning and (not event.frames or _name(rule.breaks) in case.libraries(event)):
+    if rule.breaks and not event.is_warning and (not event.frames or name_of(rule.breaks) in case.libraries(event)):
         finding = known_finding(case, rule, event, "The log does not show enough to be sure; one known cause is this.")
         yield Suspicion(event, replace(finding, severity="info"), Certainty.GUESSED, is_vague=True)
 
@@ -202,7 +203,3 @@ def _with_other_direction(case: Case, finding: Finding, rule: Rule, other: Rule)
     ]
     culprits = dict.fromkeys([*finding.culprits, *(move.name for move in moves)])
     return replace(finding, culprits=tuple(culprits), fixes=(*finding.fixes, *fixes))
-
-
-def _name(requirement: Requirement) -> str:
-    return canonicalize_name(requirement.name)

@@ -9,9 +9,11 @@ from packaging.utils import canonicalize_name
 
 from compatkit.diagnose.finding import Finding, Fix
 from compatkit.diagnose.fixes import Move, move_fix
-from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, caller, is_installed, own_code, quoted
+from compatkit.diagnose.logs.case import Case, Certainty, Suspicion
 from compatkit.diagnose.logs.events import Event
-from compatkit.diagnose.logs.guesses import either_way, listed, packages_around
+from compatkit.diagnose.logs.guesses import either_way, packages_around
+from compatkit.diagnose.logs.places import caller, is_installed, own_code, quoted
+from compatkit.diagnose.wording import listing
 from compatkit.matrix.rules import Severity
 
 _NUMBER = r"v?(?P<version>\d{1,4}(?:\.\d{1,4}){1,3})"
@@ -59,7 +61,7 @@ def suspect_wording(case: Case, event: Event) -> Suspicion | None:
             fixes.insert(0, move_fix(Move(suspects[0], f"<{went_in['version']}", "down"), case.installer))
         return _stated(event, suspects, message, fixes)
     if suspects and re.search(_DISAGREES, event.text):
-        message = f"The error says that versions disagree, and arose in {listed(suspects, 'and')}."
+        message = f"The error says that versions disagree, and arose in {listing(suspects)}."
         return _stated(event, suspects, message, either_way(case, suspects))
     return None
 

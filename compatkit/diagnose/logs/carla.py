@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from compatkit.diagnose.finding import Finding, Fix
 from compatkit.diagnose.fixes import Move, move_fix
-from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, own_code, quoted
+from compatkit.diagnose.logs.case import Case, Certainty, Suspicion
 from compatkit.diagnose.logs.events import Event
+from compatkit.diagnose.logs.places import own_code, quoted
 from compatkit.matrix import carla
 
 _CULPRITS = ("carla-server", "carla")
@@ -35,7 +36,7 @@ def _blueprint(case: Case, event: Event, name: str) -> Suspicion:
     server = case.versions.get("carla-server") or case.versions.get("carla")
     having = [version for version in releases if name in ids[version]]
     message, fixes = "This server's library has no blueprint of that name.", []
-    for other in _other_spellings(case, name):
+    for other in carla.blueprint_spellings(case.catalog, name):
         where = [version for version in releases if other in ids[version] and version not in having]
         if where and (server not in releases or server in where):
             span = f"{where[0]} to {where[-1]}" if where[1:] else where[0]
@@ -52,16 +53,6 @@ def _blueprint(case: Case, event: Event, name: str) -> Suspicion:
         "carla-blueprint-missing", "error", _CULPRITS, quoted(event) + message, tuple(fixes), own_code(event)
     )
     return Suspicion(event, finding, Certainty.KNOWN)
-
-
-def _other_spellings(case: Case, name: str) -> list[str]:
-    """Every id that the same asset has had, oldest first."""
-    renames, names = carla.blueprint_renames(case.catalog), {name}
-    for rename in (*renames, *reversed(renames), *renames):
-        if names & {rename.old, rename.new}:
-            names |= {rename.old, rename.new}
-    ordered = [each for rename in renames for each in (rename.old, rename.new) if each in names and each != name]
-    return list(dict.fromkeys(ordered))
 
 
 def _mismatch(case: Case, event: Event, client_says: str, server_says: str) -> Suspicion:

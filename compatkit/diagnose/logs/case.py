@@ -12,23 +12,19 @@ from functools import cached_property
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from compatkit.diagnose.finding import Finding, Location
+from compatkit.diagnose.finding import Finding
 from compatkit.diagnose.fixes import Installer
 from compatkit.diagnose.logs.builds import failed_build
 from compatkit.diagnose.logs.events import Event, Log
-from compatkit.diagnose.logs.frames import Frame
 from compatkit.diagnose.logs.hints import python_in_paths, versions_in_text
 from compatkit.diagnose.logs.knowledge import Clues, load_clues, load_names, load_noise
 from compatkit.diagnose.logs.missing import Missing, what_is_missing
+from compatkit.diagnose.logs.places import caller, installed_module, is_installed, is_standard
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import distributions_for, known_distributions, rule_versions, stand_ins
 from compatkit.matrix.platforms import Platform
+from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import Versions, load_rules
-
-_INSTALLED = re.compile(r"(?:(?:site|dist)-packages/(?:[^/]+\.egg(?:-tmp)?/)?|\.egg(?:-tmp)?/)(\w+)(?:/(\w+))?")
-_STANDARD = re.compile(r"^<frozen |/lib(?:64)?/python\d[\d.]*/|/[Ll]ib/(?:\w+/)?\w+\.py$")
-_QUERY = re.compile(r"(://[^\s?]+)\?\S+")
-_LONGEST_QUOTE = 240
 
 
 class Certainty(IntEnum):
@@ -99,7 +95,7 @@ class Case:
 
     @cached_property
     def _packages_of_rules(self) -> set[str]:
-        return {canonicalize_name(condition.name) for rule in self.rules.values() for condition in rule.conditions}
+        return {name_of(condition) for rule in self.rules.values() for condition in rule.conditions}
 
     @cached_property
     def _stand_ins(self) -> dict[str, str]:
@@ -128,10 +124,10 @@ class Case:
         return self._packages_at[path]
 
     def _find_package_at(self, path: str) -> str | None:
-        if installed := _INSTALLED.findall(path):
-            top, below = installed[-1]
+        if installed := installed_module(path):
+            top, below = installed
             return self.package_of(f"{top}.{below}") or canonicalize_name(top.strip("_") or top)
-        if _STANDARD.search(path):
+        if is_standard(path):
             return None
         for folder in reversed(path.split("/")[:-1]):
             names = distributions_for(self.catalog, folder) if folder.isidentifier() else ()
@@ -186,34 +182,3 @@ class Case:
     def is_survived(self, event: Event) -> bool:
         places = [event.speaker, *(frame.path for linked in self.log.chain_of(event) for frame in linked.frames)]
         return event.carries_on or any(side.search(place) for side in self.noise.side_processes for place in places)
-
-
-def is_installed(path: str) -> bool:
-    return bool(_INSTALLED.search(path))
-
-
-def is_standard(path: str) -> bool:
-    return bool(_STANDARD.search(path)) and not is_installed(path)
-
-
-def caller(event: Event) -> Frame | None:
-    """The frame whose statement failed, leaving out those that only passed a look-up on."""
-    for frame in reversed(event.frames):
-        passes_on = frame.function.rpartition(".")[2].strip("_") in ("getattr", "getattribute", "bootstrap")
-        if not passes_on and not is_standard(frame.path):
-            return frame
-    return None
-
-
-def own_code(event: Event) -> Location | None:
-    """The innermost place that the user can edit."""
-    for frame in reversed(event.frames):
-        if frame.path.endswith(".py") and not is_installed(frame.path) and not is_standard(frame.path):
-            return Location(frame.path, frame.line)
-    return None
-
-
-def quoted(event: Event) -> str:
-    """The error, as a line to start a message with. An address loses its query, which may hold a token."""
-    text = _QUERY.sub(r"\1", " ".join(event.headline.split()))
-    return (text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...") + "\n" if text else ""

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 from compatkit.diagnose.finding import Finding, Fix
 from compatkit.diagnose.fixes import Move, move_fix, upgrade_command
-from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, caller, own_code, quoted
+from compatkit.diagnose.logs.case import Case, Certainty, Suspicion
 from compatkit.diagnose.logs.events import Event
+from compatkit.diagnose.logs.places import caller, own_code, quoted
+from compatkit.diagnose.wording import listing
 
 _MOST_SUSPECTS = 3
 # What a changed interface raises in its caller. For other errors, what the statement calls is beside the point.
@@ -29,7 +31,7 @@ def guess(case: Case, event: Event) -> Suspicion:
     else:
         message = (
             "No rule knows this error, and it need not be a version. If the same code ran elsewhere, "
-            f"compare the versions of {listed(suspects, 'and')} first."
+            f"compare the versions of {listing(suspects)} first."
         )
         fixes = (Fix("Audit the environment.", "compatkit check"), *either_way(case, suspects))
         finding = Finding("unknown-error", "info", tuple(suspects), quoted(event) + message, fixes, own_code(event))
@@ -66,7 +68,3 @@ def either_way(case: Case, suspects: Sequence[str]) -> list[Fix]:
     for name in suspects[:2]:
         fixes.append(Fix(f"If {name} is old, upgrade it.", upgrade_command(name, case.installer)))
     return fixes
-
-
-def listed(names: Sequence[str], conjunction: str) -> str:
-    return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -12,8 +12,9 @@ from packaging.utils import canonicalize_name
 from compatkit.diagnose.finding import Finding, Fix
 from compatkit.diagnose.fixes import install_command, quote, rule_finding, upgrade_command
 from compatkit.diagnose.logs.builds import PACKAGE_NAME
-from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, quoted
-from compatkit.diagnose.logs.guesses import listed
+from compatkit.diagnose.logs.case import Case, Certainty, Suspicion
+from compatkit.diagnose.logs.places import quoted
+from compatkit.diagnose.wording import listing
 from compatkit.matrix.imports import distributions_for
 from compatkit.matrix.rules import Severity
 
@@ -126,7 +127,7 @@ def _conflict(case: Case, found: re.Match[str]) -> Finding:
     names += re.findall(r"\bpython\b", explanation.lower())
     # The package that is fought over is named most often.
     culprits = sorted(dict.fromkeys(names), key=lambda name: -names.count(name))[:4]
-    message = f"No set of releases meets all that is asked of {listed(culprits or ['the packages'], 'and')}."
+    message = f"No set of releases meets all that is asked of {listing(culprits or ['the packages'])}."
     fixes = (
         Fix("Loosen or drop one of the pins that the installer lists."),
         Fix("Or look for versions that run the code, whatever it pins.", "compatkit revive"),

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from compatkit.diagnose.finding import Finding, Fix
 from compatkit.diagnose.fixes import quote, reinstall_command
-from compatkit.diagnose.logs.case import Case, Certainty, Suspicion, quoted
+from compatkit.diagnose.logs.case import Case, Certainty, Suspicion
 from compatkit.diagnose.logs.events import Event
-from compatkit.diagnose.logs.guesses import listed
+from compatkit.diagnose.logs.places import quoted
+from compatkit.diagnose.wording import listing
 
 _SYMBOL = re.compile(r"(?:undefined symbol:|[Ss]ymbol not found(?: in flat namespace)?:?|: symbol) +['(]?([\w@.$]+)")
 _LIBRARY = re.compile(
@@ -44,7 +45,7 @@ def _undefined_symbol(case: Case, event: Event, symbol: str) -> Finding:
     others = [name for name in providers if name not in package] or ["system"]
     subject = package[0] if package else "A compiled module"
     words = {"system": "a system library", "python": "Python"}
-    against = listed([words.get(name, name) for name in others], "or")
+    against = listing([words.get(name, name) for name in others], last="or")
     fixes = [Fix(f"Use a build of it that was made for the version of {against} that you have.")]
     fixes += [Fix(f"Install {name} afresh, with no cached build.", reinstall_command(name)) for name in package]
     if "system" in others:
@@ -61,7 +62,7 @@ def _missing_library(case: Case, event: Event, library: str) -> Finding:
     message = f"{package[0] if package else 'The program'} needs the shared library {library}, which was not found."
     fixes = [Fix("Find the system package that has it (Debian, Ubuntu).", f"apt-file search {quote(library)}")]
     if providers and providers != ("system",):
-        fixes = [Fix(f"It belongs to {listed(providers, 'or')}: use a build made for the version that you have.")]
+        fixes = [Fix(f"It belongs to {listing(providers, last='or')}: use a build made for the version that you have.")]
     fixes.append(Fix("If it is installed, add its folder to LD_LIBRARY_PATH."))
     culprits = tuple(dict.fromkeys(["system", *package, *providers]))
     return Finding("missing-library", "error", culprits, message, tuple(fixes))

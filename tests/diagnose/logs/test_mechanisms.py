@@ -173,7 +173,7 @@ BLAMED = {
         ("carla-client-not-found", "error", ["carla", "python"], "carla info"),
     ),
     "a module that comes with a download": (
-        raised("ModuleNotFoundError: No module named 'agents'", statement="import agents.navigation.basic_agent"),
+        raised("ModuleNotFoundError: No module named 'srunner'", statement="import srunner.tools"),
         ("module-not-installed", "info", ["carla"], "sys.prefix"),
     ),
     "a client of another release": (

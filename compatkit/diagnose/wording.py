@@ -19,12 +19,12 @@ def at(path: Path, line: int | None = None) -> Location:
     return Location(shown(path), line)
 
 
-def listing(items: Iterable[object], most: int = 5) -> str:
+def listing(items: Iterable[object], most: int = 5, *, last: str = "and") -> str:
     """`a, b and c`, or `a, b and 7 more`."""
     words = list(dict.fromkeys(map(str, items)))
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def counted(number: int, noun: str) -> str:
