@@ -1,5 +1,8 @@
 """What every command shares."""
 
+import functools
+import re
+
 import click
 import pytest
 
@@ -17,9 +20,30 @@ def command_lines(command=root, words=()):
 
 
 @pytest.mark.parametrize("words", list(command_lines()), ids=" ".join)
-def test_help_shows_an_example(cli, words):
+def test_help_fits_and_shows_an_example(cli, monkeypatch, words):
+    monkeypatch.setenv("COLUMNS", "80")
     shown = cli(*words, "--help")
-    assert shown.status == 0 and "Example" in shown.out
+    assert shown.status == 0 and " ".join(("compatkit", *words)) in shown.out.partition("Example")[2]
+    assert max(map(len, shown.out.splitlines())) <= 80
+    command = functools.reduce(lambda group, name: group.get_command(None, name), words, root)
+    assert [option.name for option in command.params if isinstance(option, click.Option) and not option.help] == []
+
+
+def test_the_first_help_lists_every_command_once_and_leads_with_revive(cli):
+    listed = re.findall(r"(?m)^  (\w+)  +[A-Z]", cli("--help").out)
+    assert listed[:2] == ["revive", "resolve"] and sorted(listed) == root.list_commands(None)
+
+
+def test_every_result_ends_with_a_next_step(cli, lab, project):
+    write(project / "good.log", "step 1 reward 0.5")
+    write(project / "bad.log", "AttributeError: module 'numpy' has no attribute 'bool'")
+    for line in (
+        *("matrix list", "matrix show tiny", "matrix lock", "matrix report", "matrix verify --check tiny"),
+        *("resolve --stack tiny", "export requirements", "shims list", "shims enable python-imp", "sync", "check"),
+        *("explain good.log", "explain bad.log", "history trainer", "carla serve --carla 0.9.11 --write-root root"),
+        "carla info --carla-root root",
+    ):
+        assert re.search(r"\nNext: .*(\n {6}.*)*\n$", cli(*line.split()).out), line
 
 
 def test_a_mistyped_command_names_the_nearest(cli):
