@@ -70,6 +70,8 @@ class Rule:
     context_: tuple[str, ...] = ()
     # False where the program carries on, so that the symptom is noise beside a fatal cause.
     fatal: bool = True
+    # True where the program waits for ever after a `symptom`, so that a contained run need not.
+    hangs: bool = False
     # In source: `numpy.bool`, a keyword `ray.init(redis_password)`, any object's method `*.set_velocity`.
     uses: tuple[str, ...] = ()
     # In source and configs: whole string values, such as environment ids.

@@ -53,11 +53,13 @@ class Outcome:
 class _BoundedLog:
     """The start and the end of a stream."""
 
-    def __init__(self) -> None:
+    def __init__(self, hear: Callable[[bytes], None]) -> None:
+        self._hear = hear
         self._head, self._tail, self._skipped = bytearray(), bytearray(), 0
 
     def drain(self, descriptor: int) -> None:
         while data := os.read(descriptor, 1 << 16):
+            self._hear(data)
             room = LOG_HEAD - len(self._head)
             self._head += data[:room]
             self._tail += data[room:]
@@ -92,14 +94,20 @@ def scratch_variables(inherited: Mapping[str, str], scratch: Path) -> dict[str, 
     }
 
 
-def contain(job: Job, scratch: Path, timeout: float, seen_enough: Callable[[], bool] = lambda: False) -> Outcome:
+def contain(
+    job: Job,
+    scratch: Path,
+    timeout: float,
+    seen_enough: Callable[[], bool] = lambda: False,
+    hear: Callable[[bytes], None] = lambda _: None,
+) -> Outcome:
     """Run `job` until it ends, `seen_enough` says so, or the time is up. None of its processes is left."""
     (work := scratch / "work").mkdir(exist_ok=True)
     job = dataclasses.replace(job, folder=job.folder or str(work), variables=job.variables | {RUN_MARKER: str(scratch)})
     (scratch / "job.json").write_text(json.dumps(schema.encode(job)), encoding="utf-8")
     search_path = [str(Path(__file__).parents[2]), *filter(None, sys.path)]
     start = f"import sys; sys.path[:] = {search_path!r}; from compatkit.smoke.supervisor import main; main()"
-    log, (reader, writer) = _BoundedLog(), os.pipe()
+    log, (reader, writer) = _BoundedLog(hear), os.pipe()
     drain = threading.Thread(target=log.drain, args=(reader,), daemon=True)
     drain.start()
     began, timed_out = time.monotonic(), False

@@ -19,17 +19,19 @@ from compatkit.environment.notebooks import runnable
 from compatkit.environment.state import Environment
 from compatkit.environment.sync import describe_client
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.evidence import Client, Level, Simulator, rank
+from compatkit.matrix.evidence import Client, Level, Simulator
 from compatkit.matrix.lock import Lock
 from compatkit.matrix.request import Service
+from compatkit.matrix.rules import load_rules
 from compatkit.smoke.causes import explain_failure
 from compatkit.smoke.contain import contain, scratch_folder, scratch_variables
-from compatkit.smoke.counts import Counts, read_counts
+from compatkit.smoke.counts import read_counts
 from compatkit.smoke.job import Helper, Job, Report
 from compatkit.smoke.programs import DEFAULT_TIMEOUT, Program
 from compatkit.smoke.ray_logs import agent_deaths
 from compatkit.smoke.servers import DEFAULT_PORT, Servers, outside_server, own_servers
 from compatkit.smoke.verdict import Observed, faults
+from compatkit.smoke.watch import Watch
 from compatkit.smoke.working_copy import copy_folder
 
 _LOGS_KEPT = 200
@@ -50,6 +52,8 @@ class RunOptions:
     explain: bool = True
     # With `stop_after`: how long the run must go on once it has got far enough. Many crash at their first checkpoint.
     settle_seconds: float = 0
+    # With `stop_after`: how far is far enough, if that is more than the program must reach to pass.
+    stop_level: Level | None = None
 
 
 @dataclass(frozen=True)
@@ -75,24 +79,6 @@ class SmokeResult:
     failure: str | None
 
 
-class _Watch:
-    def __init__(self, probe: Path, options: RunOptions, required: Level) -> None:
-        self._probe, self._options, self._required = probe, options, required
-        self._arrived: float | None = None
-        self.counts, self.moved = Counts(), time.monotonic()
-
-    def seen_enough(self) -> bool:
-        earlier, self.counts = self.counts, read_counts(self._probe)
-        if self.counts != earlier:
-            self.moved = time.monotonic()
-            progress.detail(f"{self.counts.steps} steps, {self.counts.updates} updates")
-        far_enough = rank(self.counts.level) >= rank(self._required)
-        if self._options.stop_after is None or self.counts.steps < self._options.stop_after or not far_enough:
-            return False
-        self._arrived = self._arrived or time.monotonic()
-        return time.monotonic() - self._arrived >= self._options.settle_seconds
-
-
 def run_program(
     program: Program, environment: Environment, lock: Lock, catalog: Catalog, options: RunOptions
 ) -> SmokeResult:
@@ -103,9 +89,11 @@ def run_program(
         servers = _servers(services, lock, scratch, catalog, options)
         job = _job(program, environment, services, servers, scratch, catalog, options)
         progress.report(f"Running {shlex.join(program.command)}")
-        watch = _Watch(probe, options, program.required)
-        outcome = contain(job, scratch, program.spec.timeout or DEFAULT_TIMEOUT, watch.seen_enough)
-        observed = Observed(outcome, read_counts(probe), agent_deaths(scratch / "tmp"), time.monotonic() - watch.moved)
+        enough = options.stop_level or program.required, options.stop_after or program.spec.stop_after
+        watch = Watch(probe, *enough, options.settle_seconds, _hang_symptoms(lock, catalog))
+        outcome = contain(job, scratch, program.spec.timeout or DEFAULT_TIMEOUT, watch.seen_enough, watch.hear)
+        idle = time.monotonic() - watch.moved
+        observed = Observed(outcome, read_counts(probe), agent_deaths(scratch / "tmp"), idle, watch.hung_on)
         shims = fired_shims(probe)
         # Tracebacks should name the user's files, not copies that are gone.
         log = outcome.log.replace(str(_copy_of(program, scratch)), str(program.source))
@@ -140,6 +128,12 @@ def run_program(
         ),
         failure=seen[0].message if seen else None,
     )
+
+
+def _hang_symptoms(lock: Lock, catalog: Catalog) -> list[str]:
+    """With the rule's shim on, the same words mean only that the machine is slow."""
+    rules = (rule for rule in load_rules(catalog).values() if rule.hangs and rule.shim not in lock.header.shims)
+    return [symptom for rule in rules for symptom in rule.symptom]
 
 
 def _services(program: Program, lock: Lock) -> tuple[Service, ...]:
@@ -186,7 +180,9 @@ def _job(
     if spec.example:
         variables.setdefault("OMP_NUM_THREADS", "1")  # Their networks are tiny, and threads only fight Ray for cores.
     # The project's own packages are to be imported from the copy.
-    own = [p for p in current_activation(environment.site_packages).paths if p.is_relative_to(source)]
+    listed = current_activation(environment.site_packages).paths
+    own = [path for path in listed if path.is_relative_to(source)]
+    siblings = [path for path in listed if path not in own and path.is_dir()]
     paths = [str(copy / path.relative_to(source)) for path in own]
     paths += filter(None, ["" if spec.example else variables.get("PYTHONPATH")])
     variables |= {"PYTHONPATH": os.pathsep.join(paths), "COMPATKIT_PROBE": str(scratch / "probe")}
@@ -201,7 +197,7 @@ def _job(
         variables=variables | servers.variables | spec.env,
         services=tuple(helpers),
         own_network=options.carla_server is None,
-        read_only=(str(source),) if source != Path(source.anchor) else (),
+        read_only=tuple(str(folder) for folder in (source, *siblings) if folder != Path(folder.anchor)),
         writable=(str(environment.folder),),
         matrices=tuple(str(each.matrices) for each in catalog.sources[1:]),
     )

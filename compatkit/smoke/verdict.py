@@ -28,6 +28,8 @@ class Observed:
     agent_deaths: Sequence[str]
     # Seconds between the last counted step or update and the end.
     idle: float
+    # The message after which the run was given up.
+    hung_on: str | None = None
 
 
 def faults(observed: Observed, required: Level) -> list[Finding]:
@@ -43,6 +45,9 @@ def faults(observed: Observed, required: Level) -> list[Finding]:
         error = fatal_error(outcome.log)
         message = f"The command {_ending(report.status)}" + (f": {error}" if error else ".")
         found.append(_fault("command-failed", message, "Read the log."))
+    elif observed.hung_on:
+        message = f'The command was stopped after {tally}: nothing moved once it had said "{observed.hung_on}".'
+        found.append(_fault("hung", message, "Read the log."))
     elif outcome.timed_out and (short or observed.idle > STALL_SECONDS):
         quiet = f", none in the last {observed.idle:.0f} s" if counts.steps else ""
         message = f"The command reached the time limit after {outcome.seconds:.0f} s, with {tally}{quiet}."

@@ -6,6 +6,7 @@ from compatkit.matrix.shims import load_shims
 from tests.runtime.differential import packages
 from tests.runtime.environments import TODAY
 
+GYM_0_8 = packages("3.8", "gym==0.8.2 numpy==1.23.5 setuptools==66.1.1", as_of=TODAY)
 GYM_0_9 = packages("3.8", "gym==0.9.5 numpy==1.23.5 setuptools==66.1.1", as_of=TODAY)
 GYM_0_10 = packages("3.8", "gym==0.10.5 numpy==1.23.5 setuptools==66.1.1", as_of=TODAY)
 GYM_0_17 = packages("3.8", "gym==0.17.3 numpy==1.23.5 scipy==1.10.1", as_of=TODAY)

@@ -82,6 +82,36 @@ TENSORFLOW = {
                 print("%.3f" % session.run(loss, {state: [[1, 1]]}), bias.name)
         """,
     ),
+    "keras-file-names": (
+        "must end in `.weights.h5`",
+        """
+        import numpy as np
+        from tensorflow import keras
+        def network(start):
+            model = keras.Sequential([keras.layers.Dense(1, kernel_initializer=start, input_shape=(2,))])
+            model.compile(optimizer="sgd", loss="mse")
+            return model
+        for name in ("agent.h5", "checkpoints/agent"):
+            network("ones").save_weights(name)
+            fresh = network("zeros")
+            fresh.load_weights(name)
+            print(fresh.get_weights()[0].tolist())
+        for name in ("whole.h5", "whole.model"):
+            fresh.save(name)
+            print(keras.models.load_model(name).predict(np.ones((1, 2)), verbose=0))
+        """,
+    ),
+    "keras-backend-functions": (
+        "has no attribute 'mean'",
+        """
+        import keras, numpy as np
+        from keras import backend as K
+        model = keras.Sequential([keras.layers.Dense(1, kernel_initializer="ones", input_shape=(2,))])
+        model.compile(optimizer="sgd", loss=lambda wanted, got: K.mean(K.square(K.clip(got - wanted, -5, 5))))
+        model.train_on_batch(np.ones((1, 2)), np.zeros((1, 1)))
+        print("%.4f" % model.get_weights()[0][0, 0])
+        """,
+    ),
     "keras-optimizer-arguments": (
         "Argument(s) not recognized: {'lr': 0.1}",
         """
@@ -127,6 +157,37 @@ def test_old_torch_code_gives_the_old_result(differential, shim):
 def test_old_tensorflow_code_gives_the_old_result(differential, shim):
     fails_with, program = TENSORFLOW[shim]
     differential.check(shim, program, new=NEW_TENSORFLOW, old=OLD_TENSORFLOW, fails_with=fails_with, files=FILES)
+
+
+def test_old_layers_have_the_old_variables_and_values(differential):
+    program = """
+        import numpy as np, tensorflow as tf
+        import tensorflow.contrib.slim as slim
+        from tensorflow.contrib import layers
+        from tensorflow.contrib.rnn import BasicLSTMCell
+        images = tf.placeholder(tf.float32, [None, 8, 8, 2])
+        def network(reuse):
+            with tf.variable_scope("net", reuse=reuse):
+                x = tf.layers.conv2d(slim.conv2d(images, 3, [3, 3], 2), 2, 2, padding="same", activation=tf.tanh)
+                x = layers.flatten(slim.max_pool2d(x, 2)) + tf.layers.flatten(tf.layers.average_pooling2d(x, 2, 2))
+                x = layers.fully_connected(x, 4, weights_regularizer=layers.l2_regularizer(0.1))
+                x = layers.layer_norm(slim.fully_connected(x, 4, activation_fn=None, biases_initializer=None))
+                x = tf.layers.dense(tf.layers.dropout(x), 3, kernel_initializer=tf.contrib.layers.xavier_initializer())
+                cell = BasicLSTMCell(2)
+                x, state = tf.nn.dynamic_rnn(cell, x[None], initial_state=cell.zero_state(1, tf.float32))
+                return tf.layers.dense(x, 1, name="value"), state.c
+        outputs = [*network(False), network(True)[0], tf.losses.get_regularization_loss()]
+        print(tf.nn.rnn_cell.LSTMStateTuple(1, 2).h)
+        with tf.Session() as session:
+            for each in tf.trainable_variables():
+                print(each.name, each.shape.as_list())
+                session.run(each.assign(np.random.RandomState(0).randn(*each.shape.as_list())))
+            for found in session.run(outputs, {images: np.random.RandomState(1).rand(2, 8, 8, 2)}):
+                print(["%.3f" % value for value in np.ravel(found)])
+    """
+    where = {"new": NEW_TENSORFLOW, "old": OLD_TENSORFLOW, "also": ["tensorflow-1-names"]}
+    shimmed = differential.check("tensorflow-1-layers", program, fails_with="tensorflow.contrib", **where)
+    assert "net/fully_connected_1/weights:0 [4, 4]" in shimmed.out
 
 
 def test_asking_which_tensorflow_this_is_leaves_it_eager(differential):

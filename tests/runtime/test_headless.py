@@ -6,6 +6,7 @@ from tests.runtime.differential import packages
 from tests.runtime.environments import NEWEST_PYTHON, OLDEST_PYTHON, TODAY
 from tests.runtime.gym_environments import (
     AS_GYM,
+    GYM_0_8,
     GYM_0_9,
     GYM_0_10,
     GYM_0_17,
@@ -19,7 +20,6 @@ pytestmark = pytest.mark.network
 
 HEADLESS = "headless"
 NO_DISPLAY = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "PATH": "/nowhere"}
-GYM_0_8 = packages("3.8", "gym==0.8.2 numpy==1.23.5 setuptools==66.1.1", as_of=TODAY)
 GYM_0_25 = packages("3.8", "gym==0.25.2 numpy==1.23.5", as_of=TODAY)
 TOOLS = packages(
     "3.8",

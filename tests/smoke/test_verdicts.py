@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from compatkit.smoke import verdict
+from compatkit.smoke import verdict, watch
 from tests.runtime.test_notebooks import notebook
 from tests.support.lab import snapshot, write
 
@@ -133,3 +133,12 @@ def test_rendering_is_made_harmless_although_the_lock_has_no_shim(smoke):
     result = smoke("play(2000, env=gym.make('Pendulum-v1', render_mode='human')); input()", "--timeout", "50")
     assert summary(result) == (True, "stepped", 2000, 0, []) and result["shims_fired"] == ["headless"]
     assert "render() draws nothing" in result["notes"][0] and "input()" in result["notes"][1]
+
+
+def test_a_run_that_says_that_it_waits_for_ever_is_ended_unless_it_moves_on(smoke, monkeypatch):
+    waiting = "print('Error: No available node types can fulfill resource request {GPU: 1.0}.')\n"
+    monkeypatch.setattr(watch, "PATIENCE_SECONDS", 3)
+    hung = smoke(waiting + "time.sleep(300)", "--timeout", "100")
+    assert summary(hung) == (False, "imported", 0, 0, ["hung"])
+    assert "compatkit shims enable ray-fit-machine" in [fix["command"] for f in hung["findings"] for fix in f["fixes"]]
+    assert smoke(waiting + "time.sleep(0.5); play(5); time.sleep(3.5); play(5)")["steps"] == 10

@@ -3,7 +3,7 @@
 import os
 
 from .. import hooks
-from . import counters, environments, optimisers
+from . import counters, environments, optimisers, own_classes
 from .environments import watch
 
 TYPE_CHECKING = False
@@ -17,6 +17,7 @@ _LIBRARIES = (
     "carla", "ding", "gym", "gymnasium", "keras", "numpy", "paddle", "parl", "pettingzoo", "ray", "ray.rllib",
     "stable_baselines", "stable_baselines3", "supersuit", "tensorflow", "tianshou", "torch",
 )  # fmt: skip
+_RAY_STORE = 2 * 10**9
 
 
 def start(folder: str) -> None:
@@ -25,9 +26,20 @@ def start(folder: str) -> None:
         hooks.before_import(name, _marker(folder, "importing", name))
         hooks.after_import(name, _marker(folder, "imported", name))
     environments.arm()
+    own_classes.arm()
     optimisers.arm()
     for name in ("ray.utils", "ray._private.utils"):
         hooks.after_import(name, _keep_ray_sessions_in_the_run)
+    for name in ("ray.ray_constants", "ray._private.ray_constants"):
+        hooks.after_import(name, _keep_ray_small)
+
+
+def _keep_ray_small(constants: "Any") -> None:
+    """By default its object store takes a third of the machine, and evicts nothing until that is full."""
+    if "DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES" in vars(constants):
+        constants.DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES = min(
+            constants.DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES, _RAY_STORE
+        )
 
 
 def _keep_ray_sessions_in_the_run(utils: "Any") -> None:

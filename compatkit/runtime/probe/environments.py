@@ -15,6 +15,8 @@ _BASES = {
     "ray.rllib.env.multi_agent_env": ("MultiAgentEnv",),
     "dm_env._environment": ("Environment",),
 }
+# Those of `_BASES` that have been imported.
+bases = []  # type: list[type]
 _watched = []  # type: list[list[Any]]
 _driving = False
 
@@ -42,6 +44,7 @@ def _counter_for(name: str) -> "hooks.Callback":
     def count(module: "Any") -> None:
         for base in _BASES[name]:
             if hasattr(module, base):
+                bases.append(getattr(module, base))
                 count_in_subclasses(getattr(module, base), "step", counters.STEPS, is_step)
 
     return count

@@ -36,6 +36,8 @@ _VERDICT = "_compatkit_trains"
 def arm() -> None:
     for module in ("torch.optim.optimizer", "paddle.optimizer.optimizer"):
         hooks.after_import(module, _on_optimiser_with_step)
+    for module in ("paddle.optimizer.optimizer", "paddle.fluid.optimizer"):
+        hooks.after_import(module, _on_paddle_minimize)
     for module in _EAGER_OPTIMISERS:
         hooks.after_import(module, _on_eager_optimiser)
     for module in _TRACED_FUNCTIONS:
@@ -47,6 +49,11 @@ def arm() -> None:
 
 def _on_optimiser_with_step(module: "Any") -> None:
     count_in_subclasses(module.Optimizer, "step", UPDATES, has_gradients)
+
+
+def _on_paddle_minimize(module: "Any") -> None:
+    """It updates at once in dygraph mode, and otherwise only adds to a program."""
+    count_in_subclasses(module.Optimizer, "minimize", UPDATES, lambda *_, **__: module.framework.in_dygraph_mode())
 
 
 def has_gradients(optimiser: "Any", *_arguments: "Any", **_options: "Any") -> bool:
@@ -88,15 +95,19 @@ def _on_sessions(module: "Any") -> None:
 
         def remember(self: "Any", session: "Any", options: "Any") -> None:
             prepare(self, session, options)
-            goals = [session.graph.as_graph_element(name) for name in list(options.target) + list(options.fetch)]
-            setattr(self, _VERDICT, run_trains(session, None, goals, []))
+            setattr(self, _VERDICT, run_trains(session, None, options.target, options.fetch))
 
         prepared.__init__ = remember
         count_calls(prepared, "__call__", UPDATES, lambda self, *_, **__: getattr(self, _VERDICT))
 
 
-def run_trains(_session: "Any", _handle: "Any", targets: "Any", fetches: "Any", *_rest: "Any") -> bool:
-    goals = [getattr(goal, "op", goal) for goal in list(targets) + list(fetches)]
+def run_trains(session: "Any", _handle: "Any", targets: "Any", fetches: "Any", *_rest: "Any") -> bool:
+    # The first releases pass names.
+    asked = [
+        session.graph.as_graph_element(goal) if isinstance(goal, (bytes, str)) else goal
+        for goal in [*targets, *fetches]
+    ]
+    goals = [getattr(goal, "op", goal) for goal in asked]
     for goal in goals:
         if not hasattr(goal, _VERDICT):
             setattr(goal, _VERDICT, _trains((op.type, op.name) for op in _needed_for(goal)))

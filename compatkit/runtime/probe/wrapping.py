@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     # Asked after a call has returned, with the call's arguments: does it count?
     Judge = Optional[Callable[..., object]]
 
-_inside = threading.local()
+_inside, _counted = threading.local(), threading.local()
 
 
 def count_calls(cls: "Any", name: str, counter: int, judge: "Judge" = None) -> None:
@@ -44,12 +44,26 @@ def call_and_count(function: "Any", counter: int, judge: "Judge", arguments: "An
         result = function(*arguments, **options)
     finally:
         active[str(counter)] = False
+    count_if(counter, judge, arguments, options)
+    return result
+
+
+def count_if(counter: int, judge: "Judge", arguments: "Any", options: "Any") -> None:
     try:
         if judge is None or judge(*arguments, **options):
             counters.add(counter)
+            vars(_counted)[str(counter)] = counted_here(counter) + 1
     except Exception:
         pass  # The program must run the same whether or not it can be measured.
-    return result
+
+
+def counted_here(counter: int) -> int:
+    """By this thread."""
+    return int(vars(_counted).get(str(counter), 0))
+
+
+def is_inside(counter: int) -> bool:
+    return bool(vars(_inside).get(str(counter)))
 
 
 def count_in_subclasses(base: "Any", name: str, counter: int, judge: "Judge" = None) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 
+from ..aliases import exists, restore
 from ..shim import Shim
 
 TYPE_CHECKING = False
@@ -29,6 +30,13 @@ def restore_optimizer_arguments(shim: Shim, keras: "Any") -> None:
         # Optimizers without update_step are the old ones, which still take these.
         if hasattr(kind, "update_step") and kind.__init__.__code__.co_varnames[1:2] == ("learning_rate",):
             kind.__init__ = lenient(kind.__init__)
+
+
+def restore_backend_functions(shim: Shim, backend: "Any") -> None:
+    """Keras 3 still has them, and exports them only as `tf.keras.backend`."""
+    home = "keras.src.legacy.backend"
+    if exists(home):
+        restore(shim, backend, {name: home + ":" + name for name in shim.data["functions"]["names"].split()})
 
 
 def _without_workers(options: "dict[str, Any]") -> "dict[str, Any]":

@@ -1,0 +1,143 @@
+"""Ray programs that ask for more cores, GPUs or memory than there are. Ray would wait for them for ever."""
+
+import functools
+import glob
+import inspect
+import os
+import sys
+
+from ..shim import Shim
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# An actor holds its share for life, so any number of them fit only with a small one.
+_ACTOR_SHARE = 0.01
+_MEMORY_SHARE = 0.3
+# The workers of a local Ray inherit this variable.
+_STARTED_HERE = "COMPATKIT_LOCAL_RAY"
+_clusters = []  # type: list[str]
+
+
+def _cores() -> int:
+    found = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(found or 1, 2)
+
+
+def _gpus() -> int:
+    present = len(glob.glob("/proc/driver/nvidia/gpus/*"))
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return present if visible is None else min(present, sum(each[:1].isalnum() for each in visible.split(",")))
+
+
+def _free_memory() -> int:
+    ray = sys.modules["ray"]
+    places = (sys.modules.get(ray.__name__ + name) for name in ("._private.utils", ".utils"))
+    utils = next(each for each in places if hasattr(each, "estimate_available_memory"))  # type: Any
+    return int(utils.estimate_available_memory())
+
+
+def _is_local() -> bool:
+    """A cluster is larger than this machine, so there nothing is lowered."""
+    is_worker = sys.argv[0].endswith("default_worker.py")
+    return _STARTED_HERE in os.environ or not (_clusters or is_worker or os.environ.get("RAY_ADDRESS"))
+
+
+def _lowered(shim: Shim, name: str, asked: "Any", most: float) -> "Any":
+    if not isinstance(asked, (int, float)) or asked <= most or not _is_local():
+        return asked
+    shim.fire()
+    shim.notice("{} is {}, not {}.".format(name, most, asked))
+    return most
+
+
+def fit_init(shim: Shim, ray: "Any") -> None:
+    real = ray.init
+
+    @functools.wraps(real)
+    def init(*arguments: "Any", **options: "Any") -> "Any":
+        address = arguments[0] if arguments else options.get("address") or options.get("redis_address")
+        if address in (None, "local") and _is_local():
+            fitted, os.environ[_STARTED_HERE] = dict(options), "1"
+            shim.guarded(_fit_init_options, shim, fitted)
+            try:
+                return real(*arguments, **fitted)
+            except ValueError as error:  # Ray 2 joins a running cluster unasked.
+                if "existing cluster" not in str(error):
+                    raise
+            del os.environ[_STARTED_HERE]
+        _clusters.append(str(address))
+        return real(*arguments, **options)
+
+    ray.init = init
+
+
+def _fit_init_options(shim: Shim, options: "dict[str, Any]") -> None:
+    # Ray's CPUs are only counted, not pinned. Two more make room for the trainer and an evaluator beside the workers.
+    options["num_cpus"] = _cores() + 2
+    limits = {"num_gpus": _gpus()}
+    for name in ("object_store_memory", "memory", "_memory", "redis_max_memory"):
+        if options.get(name):
+            limits[name] = int(_free_memory() * _MEMORY_SHARE)
+    options.update(
+        {name: _lowered(shim, name, options[name], most) for name, most in limits.items() if name in options}
+    )
+
+
+def fit_demands(shim: Shim, utils: "Any") -> None:
+    def fitted(real: "Any") -> "Any":
+        @functools.wraps(real)
+        def demand(*arguments: "Any", **options: "Any") -> "Any":
+            resources = real(*arguments, **options)
+            for_actor = sys._getframe(1).f_globals.get("__name__") == "ray.actor"
+            limits = {"CPU": _ACTOR_SHARE if for_actor else _cores(), "GPU": _gpus()}
+            for name in set(limits) & set(resources):
+                what = "{} for each {}".format(name, "actor" if for_actor else "task")
+                resources[name] = _lowered(shim, what, resources[name], limits[name])
+            return resources
+
+        return demand
+
+    for name in ("resources_from_resource_arguments", "resources_from_ray_options"):
+        if name in vars(utils):
+            setattr(utils, name, fitted(getattr(utils, name)))
+
+
+def _fit_settings(shim: Shim, settings: "Any") -> None:
+    """`settings` is RLlib's configuration, as a dictionary or an object, or Tune's `resources_per_trial`."""
+    values = settings if isinstance(settings, dict) else getattr(settings, "__dict__", {})
+    limits = {"cores": _cores(), "gpus": _gpus(), "gpus each": _gpus() / _cores() if _gpus() else 0, "one": 1}
+    for name, limit in shim.data["limits"].items():
+        if name in values:
+            values[name] = _lowered(shim, name, values[name], limits[limit])
+
+
+def fit_constructor(shim: Shim, module: "Any") -> None:
+    for name in ("Experiment", "Trainer", "Agent", "Algorithm"):
+        cls = vars(module).get(name)
+        if isinstance(cls, type) and cls.__module__ == module.__name__:
+            cls.__init__ = _fitting(shim, cls.__init__)  # type: ignore[misc]
+
+
+def _fitting(shim: Shim, real: "Any") -> "Any":
+    @functools.wraps(real)
+    def __init__(*arguments: "Any", **options: "Any") -> None:
+        given = inspect.signature(real).bind(*arguments, **options).arguments
+        shim.guarded(_add_defaults, shim, given.get("run", arguments[0]), given.get("config"))
+        for name in ("config", "resources_per_trial"):
+            shim.guarded(_fit_settings, shim, given.get(name))
+        real(*arguments, **options)
+
+    return __init__
+
+
+def _add_defaults(shim: Shim, trainer: "Any", config: "Any") -> None:
+    """Some algorithms ask for a GPU, or for dozens of workers, unless told otherwise."""
+    if isinstance(trainer, str):
+        from ray.tune import registry
+
+        trainer = registry.get_trainable_cls(trainer) if hasattr(registry, "get_trainable_cls") else None
+    defaults = getattr(trainer, "_default_config", None) or getattr(trainer, "get_default_config", dict)()
+    if isinstance(config, dict) and isinstance(defaults, dict):
+        config.update({name: defaults[name] for name in shim.data["limits"] if name in defaults and name not in config})
