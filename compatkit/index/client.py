@@ -18,6 +18,7 @@ from packaging.version import InvalidVersion, Version
 from compatkit.core.errors import CompatkitError
 from compatkit.core.files import file_sha256, text_sha256, write_text
 from compatkit.core.folders import cache_folder
+from compatkit.index.links import folder_rows, local_path
 from compatkit.index.settings import IndexSettings, configured_settings
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ class Index:
     def __init__(self, settings: IndexSettings) -> None:
         self.settings = settings
         self._files: dict[str, list[File]] = {}
+        self._releases: dict[str, dict[Version, list[File]]] = {}
 
     @classmethod
     def configured(cls, *, offline: bool = False) -> Index:
@@ -92,10 +94,12 @@ class Index:
 
     def releases(self, name: str) -> dict[Version, list[File]]:
         """Files by version, oldest first."""
-        grouped: dict[Version, list[File]] = {}
-        for file in self.files(name):
-            grouped.setdefault(file.version, []).append(file)
-        return dict(sorted(grouped.items()))
+        if name not in self._releases:
+            grouped: dict[Version, list[File]] = {}
+            for file in self.files(name):
+                grouped.setdefault(file.version, []).append(file)
+            self._releases[name] = dict(sorted(grouped.items()))
+        return self._releases[name].copy()
 
     def download(self, file: File, target: Path, sha256: str | None = None) -> Path:
         """Save `file` whole or not at all. It must have the hash `sha256`, by default the one that the index gives."""
@@ -115,15 +119,16 @@ class Index:
             draft.unlink(missing_ok=True)
 
     def _linked(self, place: str, name: str) -> list[File]:
-        if "://" in place and not place.startswith("file:"):
+        if place.endswith(".html") or ("://" in place and not place.startswith("file:")):
             return self._listing(place, name)
-        from compatkit.index.transport import folder_rows
-
         return _as_files(folder_rows(place, name))
 
     def _listing(self, url: str, name: str) -> list[File]:
         if urlsplit(url).scheme not in ("http", "https"):
-            return _as_files(self._fetch(url if "://" in url else Path(url).absolute().as_uri() + "/", name))
+            page = url if "://" in url else Path(url).absolute().as_uri() + "/" * url.endswith("/")
+            return (
+                [] if page.startswith("file:") and not local_path(page).exists() else _as_files(self._fetch(page, name))
+            )
         cached = cache_folder("index") / f"{name}-{text_sha256(url)[:16]}.json"
         try:
             if self.settings.offline or time.time() - cached.stat().st_mtime < FRESH_SECONDS:
@@ -141,7 +146,7 @@ class Index:
         from compatkit.index.transport import page_rows
 
         try:
-            return page_rows(self.session, url, name)
+            return page_rows(self.session, url, name, is_extra=url.startswith(self.settings.extra_index_urls))
         except requests.RequestException as error:
             raise unreachable(_describe(error, url)) from error
 

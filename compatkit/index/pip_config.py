@@ -42,9 +42,9 @@ def _files() -> list[Path]:
     if chosen and os.path.exists(chosen):
         personal = []
     # The pip that the user calls is that of the active environment, which need not be compatkit's.
-    prefixes = filter(None, (sys.prefix, os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")))
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX") or sys.prefix
     name = "pip.ini" if sys.platform == "win32" else "pip.conf"
-    files = [Path(folder, name) for folder in (*machine, *personal, *prefixes)]
+    files = [folder / name for folder in (*machine, *personal, Path(sys.prefix), Path(active))]
     return [*files, Path(chosen)] if chosen else files
 
 

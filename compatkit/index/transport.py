@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import io
-from pathlib import Path
+import re
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import pypi_simple
 import requests
@@ -16,6 +15,7 @@ from urllib3.util import Retry
 
 from compatkit import __version__
 from compatkit.core.errors import CompatkitError
+from compatkit.index.links import local_path
 from compatkit.index.settings import IndexSettings, without_login
 
 
@@ -52,7 +52,7 @@ class _Remote(HTTPAdapter):
 
 class _Local(BaseAdapter):
     def send(self, request: requests.PreparedRequest, *_: Any, **_options: Any) -> requests.Response:
-        path = _local_path(request.url or "")
+        path = local_path(request.url or "")
         response = requests.Response()
         response.request, response.url, response.status_code, response.raw = (
             request,
@@ -80,10 +80,11 @@ def open_session(settings: IndexSettings) -> requests.Session:
     return session
 
 
-def page_rows(session: requests.Session, url: str, name: str) -> list[list[Any]]:
+def page_rows(session: requests.Session, url: str, name: str, *, is_extra: bool = False) -> list[list[Any]]:
     """A project's page as rows of the fields of `client.File`."""
     with session.get(without_login(url), headers={"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}) as response:
-        if response.status_code in (404, 410):
+        # An index in a storage bucket answers 403 for a project that it lacks.
+        if response.status_code in (404, 410) or (is_extra and response.status_code == 403):
             return []
         response.raise_for_status()
         try:
@@ -92,6 +93,7 @@ def page_rows(session: requests.Session, url: str, name: str) -> list[list[Any]]
             raise CompatkitError(
                 "bad-index", f"{url} is not a page of a package index.", "Check the index address in your settings."
             ) from error
+        days = _upload_days(response)
     return [
         [
             file.version,
@@ -99,7 +101,7 @@ def page_rows(session: requests.Session, url: str, name: str) -> list[list[Any]]
             without_login(file.url),
             file.digests.get("sha256"),
             file.requires_python,
-            file.upload_time.date().isoformat() if file.upload_time else None,
+            file.upload_time.date().isoformat() if file.upload_time else days.get(file.filename),
             file.size,
             (file.yanked_reason or "") if file.is_yanked else None,
         ]
@@ -108,21 +110,13 @@ def page_rows(session: requests.Session, url: str, name: str) -> list[list[Any]]
     ]
 
 
-def folder_rows(place: str, name: str) -> list[list[Any]]:
-    """The same rows for a find-links folder."""
-    rows = []
-    for path in sorted((_local_path(place) if place.startswith("file:") else Path(place)).glob("*-*")):
-        try:
-            project, version, kind = pypi_simple.parse_filename(path.name, name)
-        except pypi_simple.UnparsableFilenameError:
-            continue
-        if kind in ("wheel", "sdist") and canonicalize_name(project) == name:
-            rows.append([version, path.name, path.as_uri(), None, None, None, path.stat().st_size, None])
-    return rows
-
-
-def _local_path(url: str) -> Path:
-    return Path(url2pathname(urlsplit(url).path))
+def _upload_days(response: requests.Response) -> dict[str, str]:
+    """Mirrors that serve only HTML give upload times in an attribute that uv reads and pypi-simple does not."""
+    if b"data-upload-time=" not in response.content:
+        return {}
+    links = pypi_simple.RepositoryPage.from_html(response.content).links
+    times = {link.text: link.get_str_attrib("data-upload-time") or "" for link in links}
+    return {filename: time[:10] for filename, time in times.items() if re.match(r"\d{4}-\d\d-\d\dT", time)}
 
 
 def _place(url: str) -> tuple[str, str | None, int | None]:
