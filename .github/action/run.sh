@@ -11,7 +11,8 @@ if [ "${RUNNER_ENVIRONMENT:-}" = github-hosted ] && [ "$RUNNER_OS" = Linux ]; th
 fi
 
 command=()
-[ -n "$COMMAND" ] && command=(-- bash -eo pipefail -c "$COMMAND")
+# By its path: on Windows, the bare name finds WSL's bash first.
+[ -n "$COMMAND" ] && command=(-- "$BASH" -eo pipefail -c "$COMMAND")
 case "$MODE" in
   run) "$COMPATKIT" run --env "$home/env" ${command[@]+"${command[@]}"} ;;
   smoke)

@@ -23,6 +23,7 @@ jobs:
 
   action:
     runs-on: ubuntu-latest
+    timeout-minutes: 15
     steps:
       - uses: actions/checkout@v5
       - uses: ./

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from compatkit.index.client import Index
 from compatkit.matrix.carla import find_release
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.lock import Lock
+from compatkit.matrix.manifest import Manifest
 from compatkit.resolve.carla import client_names, third_party_client
 from compatkit.resolve.export.formats import FORMATS, WHEELS, Rendered
 from compatkit.resolve.repairs import wheels_for
@@ -30,14 +31,14 @@ class Export:
     notes: tuple[str, ...]
 
 
-def export_lock(lock: Lock, kind: str, folder: Path, paths: Sequence[str], catalog: Catalog, index: Index) -> Export:
+def export_lock(lock: Lock, kind: str, folder: Path, manifest: Manifest, catalog: Catalog, index: Index) -> Export:
     if kind == "dockerfile" and not lock.header.platform.startswith("linux"):
         raise InputError(
             "usage", "A Dockerfile needs a lock for Linux.", "Resolve and export with --platform linux-x86_64."
         )
     wheels = wheels_for(lock, catalog, index)
     rendered = FORMATS[kind](lock, wheels, index)
-    notes = tuple(_not_carried(lock, rendered, paths, catalog))
+    notes = tuple(_not_carried(lock, rendered, manifest, catalog))
     said = [f"For Python {lock.header.python} on {lock.header.platform}. Install with: {rendered.install}", *notes]
     lines = [line for sentence in said for line in textwrap.wrap(" ".join(sentence.split()), 100)]
     preface = f"{_MARK} {kind}`.\n" + "".join(f"# {line}\n" for line in lines)
@@ -59,7 +60,7 @@ def export_lock(lock: Lock, kind: str, folder: Path, paths: Sequence[str], catal
     return Export((*contents, *copies), rendered.install, notes)
 
 
-def _not_carried(lock: Lock, rendered: Rendered, paths: Sequence[str], catalog: Catalog) -> Iterator[str]:
+def _not_carried(lock: Lock, rendered: Rendered, manifest: Manifest, catalog: Catalog) -> Iterator[str]:
     header = lock.header
     if not rendered.carries_python:
         yield f"Not carried: the interpreter. Install into Python {header.python}."
@@ -70,8 +71,14 @@ def _not_carried(lock: Lock, rendered: Rendered, paths: Sequence[str], catalog: 
         yield f"Not carried: the native libraries {libraries}. The conda and dockerfile exports have them."
     if header.from_source:
         yield f"Not carried: the pins of the tools that build {', '.join(header.from_source)}."
-    if paths:
-        yield f"Not carried: the import paths {', '.join(paths)}. Put them on PYTHONPATH."
+    if manifest.paths:
+        yield f"Not carried: the import paths {', '.join(manifest.paths)}. Put them on PYTHONPATH."
+    for checkout in manifest.checkout:
+        yield f"Not carried: the checkout {checkout.name}. Clone it at {checkout.commit} and put it on PYTHONPATH."
+    if manifest.scripts:
+        yield f"Not carried: the project's commands {', '.join(manifest.scripts)}. Install the project itself."
+    if manifest.setup:
+        yield "Not carried: the `setup` commands of compatkit.toml. Run them after installing."
     if header.carla:
         release = find_release(catalog, header.carla)
         if not client_names(release) & lock.packages.keys():

@@ -53,15 +53,16 @@ def conda(lock: Lock, wheels: Mapping[str, Path], index: Index) -> Rendered:
 
 def dockerfile(lock: Lock, wheels: Mapping[str, Path], index: Index) -> Rendered:
     """Only the Python version, which the lock has validated, is written into it."""
-    copy = ["WORKDIR /opt/lock", "COPY . ."]
+    files = (conda if lock.header.native else requirements)(lock, wheels, index).files
+    # By name, since the export may lie in a project's folder.
+    copy = ["WORKDIR /opt/lock", f"COPY {' '.join(files)} ./", *[f"COPY {WHEELS} {WHEELS}"] * bool(wheels)]
     if lock.header.native:
-        files = conda(lock, wheels, index).files
         create = "RUN conda env create --prefix /opt/env -f environment.yml && conda clean --all --yes"
         compiler = "RUN apt-get update && apt-get install --yes --no-install-recommends build-essential"
         steps = ["FROM condaforge/miniforge3", *[compiler] * bool(lock.header.from_source), *copy, create]
-        steps.append("ENV PATH=/opt/env/bin:$PATH")
+        # The image's .bashrc activates `base`, whose Python would come first in a shell.
+        steps += ['RUN echo "conda activate /opt/env" >> ~/.bashrc', "ENV PATH=/opt/env/bin:$PATH"]
     else:
-        files = requirements(lock, wheels, index).files
         # The slim image has no compiler.
         image = f"python:{lock.header.python}" + ("" if lock.header.from_source else "-slim")
         steps = [f"FROM {image}", *copy, f"RUN {_PIP_INSTALL} --no-cache-dir"]
