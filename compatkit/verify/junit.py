@@ -1,26 +1,14 @@
-"""Results of `matrix verify`, and their JUnit XML for CI servers."""
+"""Results as JUnit XML, for CI servers."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
 from xml.etree import ElementTree
 
-from compatkit.matrix.evidence import Level
+from compatkit.verify.case import Case
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    status: Literal["passed", "failed", "skipped"]
-    message: str
-    evidence: Level | None = None
-    log: str | None = None
-    seconds: float = 0
 
 
 def junit_xml(suite_name: str, cases: Sequence[Case]) -> str:

@@ -10,7 +10,7 @@ from string import Template
 
 from compatkit.matrix.request import combined
 from compatkit.matrix.stacks import Stack
-from compatkit.verify.sweep import Cell, Sweep
+from compatkit.verify.grids import Cell, Sweep
 
 
 def render_report(stacks: Sequence[Stack], sweeps: Sequence[Sweep]) -> str:
@@ -75,18 +75,18 @@ def _grid_cell(cell: Cell | None, names: Sequence[str]) -> str:
     outcome = cell.error or f"{cell.steps} steps, {cell.updates} updates."
     detail = ", ".join(versions + [f"Python {cell.python}"] * bool(cell.python)) + f": {outcome}"
     state = "passed" if cell.passed else "failed"
-    look = state if cell.passed else "partly" if cell.evidence == "trained" else state if cell.evidence else "untried"
-    label = (
-        cell.evidence
-        if cell.passed
-        else "unhealthy"
-        if look == "partly"
-        else "fails"
-        if cell.evidence
-        else "no solution"
-    )
-    attributes = _filterable([*versions, outcome, str(label)], state)
+    look, label = _appearance(cell)
+    attributes = _filterable([*versions, outcome, label], state)
     return f'<td><button class="{look}" title="{escape(detail)}" {attributes}>{label}</button></td>'
+
+
+def _appearance(cell: Cell) -> tuple[str, str]:
+    """Its style's name and its text."""
+    if cell.evidence is None:
+        return "untried", "no solution"
+    if cell.passed:
+        return "passed", cell.evidence
+    return ("partly", "unhealthy") if cell.evidence == "trained" else ("failed", "fails")
 
 
 def _filterable(words: Iterable[str], state: str) -> str:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Literal
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -21,6 +20,7 @@ from compatkit.core.folders import cache_folder
 from compatkit.diagnose.logs.events import Log
 from compatkit.diagnose.logs.missing import matches_use, what_is_missing
 from compatkit.index.client import Index
+from compatkit.index.wheels import admits_python
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import rule_versions
 from compatkit.matrix.platforms import host_platform
@@ -148,13 +148,12 @@ def _check_boundary(breaks: Requirement, boundary: Boundary, index: Index) -> No
     if boundary.package == "python":
         between = [Version(f"{low.major}.{minor}") for minor in range(low.minor + 1, high.minor)]
     else:
-        python = Version(f"{boundary.python}.99")
         between = [
             version
             for version, files in index.releases(boundary.package).items()
             if low < version < high
             and not version.is_prerelease
-            and any(file.yanked is None and python in SpecifierSet(file.requires_python or "") for file in files)
+            and any(file.yanked is None and admits_python(file, boundary.python) for file in files)
         ]
     if between:
         raise _Refuted(f"{good} and {bad} do not show where the boundary is: {between[-1]} lies between them.")

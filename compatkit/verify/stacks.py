@@ -21,7 +21,7 @@ from compatkit.matrix.platforms import host_platform
 from compatkit.matrix.stacks import Stack
 from compatkit.smoke.programs import Program, example_program
 from compatkit.smoke.runner import RunOptions
-from compatkit.verify.junit import Case
+from compatkit.verify.case import Case
 from compatkit.verify.trials import one_line, try_lock
 
 _INSTALLED_DATA = Path(__file__).parents[1] / "data"

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -15,51 +13,22 @@ from packaging.utils import canonicalize_name
 
 from compatkit.core import progress
 from compatkit.core.errors import CompatkitError, InputError
-from compatkit.core.files import write_text
-from compatkit.matrix import schema
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.evidence import Level
-from compatkit.matrix.platforms import Platform, host_platform
+from compatkit.matrix.platforms import host_platform
 from compatkit.matrix.request import Request, SmokeSpec, parse_requirement, selector_specifier
 from compatkit.resolve.resolution import Options, resolve_request
 from compatkit.smoke.programs import choose_program
 from compatkit.smoke.runner import RunOptions
-from compatkit.verify.trials import is_machine_fault, one_line, try_lock
+from compatkit.verify.grids import Axis, Cell, Sweep, read_sweep, write_sweep
+from compatkit.verify.trials import one_line, try_lock
 
 MOST_CELLS = 256
 
-
-@dataclass(frozen=True)
-class Axis:
-    name: str
-    values: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Cell:
-    # One value of each axis, and the versions that those came to.
-    at: tuple[str, ...]
-    date: date
-    passed: bool
-    versions: dict[str, str] = dataclasses.field(default_factory=dict)
-    # None if the versions do not resolve.
-    evidence: Level | None = None
-    lock: str | None = None
-    base: str | None = None
-    python: str | None = None
-    steps: int = 0
-    updates: int = 0
-    error: str | None = None
-
-
-@dataclass(frozen=True)
-class Sweep:
-    axes: tuple[Axis, ...]
-    platform: Platform
-    # What all cells have in common.
-    request: Request = dataclasses.field(default_factory=Request)
-    command: tuple[str, ...] = ()
-    cells: tuple[Cell, ...] = ()
+# These are faults of the machine or of the whole request, and so must not be recorded against a cell's versions.
+_NOT_THE_CELLS_FAULT = (
+    *("no-network", "disk-full", "offline", "conda-failed", "permission-denied", "old-glibc", "bad-index"),
+    *("no-example", "unknown-stack", "unknown-package"),
+)
 
 
 def parse_axes(texts: Sequence[str]) -> tuple[Axis, ...]:
@@ -85,14 +54,6 @@ def parse_axes(texts: Sequence[str]) -> tuple[Axis, ...]:
     return tuple(axes)
 
 
-def read_sweep(path: Path) -> Sweep:
-    return schema.load_json(Sweep, path)
-
-
-def load_sweeps(catalog: Catalog) -> list[Sweep]:
-    return [read_sweep(path) for source in catalog.sources for path in sorted(source.lockfiles.glob("sweeps/*.json"))]
-
-
 def run_sweep(
     sweep: Sweep, path: Path, timeout: float | None, catalog: Catalog, options: RunOptions, *, resume: bool
 ) -> Iterator[Cell]:
@@ -106,7 +67,7 @@ def run_sweep(
             progress.report(f"[{number}/{len(places)}] {label}")
             known[at] = _measure(sweep, at, timeout, catalog, options)
         sweep = dataclasses.replace(sweep, cells=tuple(known[place] for place in places if place in known))
-        write_text(path, json.dumps({"format": schema.FORMAT, **schema.encode(sweep)}, indent=1, default=str) + "\n")
+        write_sweep(path, sweep)
         yield known[at]
 
 
@@ -142,7 +103,7 @@ def _measure(sweep: Sweep, at: tuple[str, ...], timeout: float | None, catalog: 
         program = choose_program(SmokeSpec(command=sweep.command, timeout=timeout), Path.cwd(), lock, catalog)
         result = try_lock(lock, program, catalog, options)
     except CompatkitError as error:
-        if is_machine_fault(error) or error.code in ("no-example", "unknown-stack", "unknown-package"):
+        if error.code in _NOT_THE_CELLS_FAULT:
             raise
         return dataclasses.replace(cell, error=one_line(error.message))
     failure = result.failure and one_line(result.failure)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import tempfile
 from pathlib import Path
 
-from compatkit.core.errors import CompatkitError
 from compatkit.core.files import remove_tree
 from compatkit.core.folders import cache_folder, without_folders
 from compatkit.environment.sync import SyncOptions, sync_environment
@@ -13,9 +12,6 @@ from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.lock import Lock
 from compatkit.smoke.programs import Program
 from compatkit.smoke.runner import RunOptions, SmokeResult, run_program
-
-# These say nothing about the versions, and so must not be recorded against them.
-_MACHINE_FAULTS = ("no-network", "disk-full", "offline", "conda-failed", "permission-denied", "old-glibc")
 
 
 def try_lock(lock: Lock, program: Program, catalog: Catalog, options: RunOptions) -> SmokeResult:
@@ -25,10 +21,6 @@ def try_lock(lock: Lock, program: Program, catalog: Catalog, options: RunOptions
         return run_program(program, sync_environment(lock, folder / "env", catalog, syncing), lock, catalog, options)
     finally:
         remove_tree(folder)
-
-
-def is_machine_fault(error: CompatkitError) -> bool:
-    return error.code in _MACHINE_FAULTS
 
 
 def one_line(text: str) -> str:

@@ -9,8 +9,8 @@ import pytest
 from compatkit.core.folders import cache_folder
 from compatkit.matrix.platforms import host_platform
 from compatkit.matrix.stacks import load_stacks
+from compatkit.verify.grids import load_sweeps
 from compatkit.verify.staleness import problems
-from compatkit.verify.sweep import load_sweeps
 from tests.support.lab import STACK, write
 
 # The probe's own counting is tested with real environments; here the example only has to make it count.

@@ -10,7 +10,8 @@ from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.platforms import Platform, require_host
 from compatkit.matrix.request import Request
 from compatkit.smoke.runner import RunOptions
-from compatkit.verify.sweep import MOST_CELLS, Sweep, parse_axes, run_sweep
+from compatkit.verify.grids import Sweep
+from compatkit.verify.sweep import MOST_CELLS, parse_axes, run_sweep
 
 
 @click.command("sweep")

@@ -16,7 +16,8 @@ from compatkit.matrix.platforms import Platform, require_host
 from compatkit.matrix.request import Request
 from compatkit.matrix.stacks import Stack
 from compatkit.smoke.runner import RunOptions
-from compatkit.verify.junit import Case, junit_xml
+from compatkit.verify.case import Case
+from compatkit.verify.junit import junit_xml
 from compatkit.verify.rules import verify_rules
 from compatkit.verify.selection import require_some, select_stacks
 from compatkit.verify.stacks import verify_stacks
