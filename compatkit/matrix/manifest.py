@@ -88,27 +88,47 @@ def read_manifest(project: Path) -> Manifest:
 
 def render_manifest(project: Path, manifest: Manifest) -> str:
     """The project's file with only those keys touched whose meaning changes."""
+    path = project / MANIFEST_NAME
+    text = read_text(path) if path.exists() else _NEW
+    old, new = schema.encode(read_manifest(project)), schema.encode(manifest)
+    # The usual cases are spared tomlkit, whose import takes longer than choosing a stack.
+    if old == new:
+        return text
+    if text == _NEW and new.keys() == {"request"}:
+        from compatkit.matrix.lock import inline_toml
+
+        lines = (f"{key} = {inline_toml(value)}\n" for key, value in new["request"].items())
+        return f"{text}\n[request]\n{''.join(lines)}"
     import tomlkit
 
-    path = project / MANIFEST_NAME
-    document = tomlkit.parse(read_text(path) if path.exists() else _NEW)
-    _update(document, schema.encode(read_manifest(project)), schema.encode(manifest))
+    document = tomlkit.parse(text)
+    _update(document, old, new)
     return tomlkit.dumps(document)
 
 
 def _update(table: dict[str, object], old: dict[str, object], new: dict[str, object]) -> None:
+    from tomlkit import TOMLDocument, value
+    from tomlkit.items import Table
+
+    from compatkit.matrix.lock import inline_toml
+
     for key in {**old, **new}:
         before, after, written = old.get(key), new.get(key), table.get(key)
         if before == after:
             continue
         if isinstance(written, dict) and isinstance(after, (dict, type(None))):
-            _update(written, before if isinstance(before, dict) else {}, after or {})
+            before, after = before if isinstance(before, dict) else {}, after or {}
+            for inner in {**before, **after}:
+                # Looked up anew each time: tomlkit's view of a table written as dotted keys is stale after an edit.
+                _update(table[key], {inner: before.get(inner)}, {inner: after.get(inner)})  # type: ignore[arg-type]
         elif after is None:
             del table[key]
         elif isinstance(written, list) and isinstance(before, list) and isinstance(after, list):
             _update_list(written, before, after)
-        else:
+        elif isinstance(table, TOMLDocument) or (isinstance(table, Table) and not table.is_super_table()):
             table[key] = after
+        else:
+            table[key] = value(inline_toml(after))  # A header among dotted keys would swallow those after it.
 
 
 def _update_list(written: list[object], old: list[object], new: list[object]) -> None:

@@ -1,12 +1,15 @@
 """One failure, however it was printed and pasted, gives one answer."""
 
 import html
+import io
 import json
 import subprocess
 import sys
 import textwrap
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from compatkit.diagnose.finding import Location
 from compatkit.diagnose.logs.events import Log
@@ -135,3 +138,23 @@ def test_the_lines_of_two_workers_are_kept_apart():
 
 def test_a_symptom_is_found_across_a_wrapped_line(explain):
     assert explain("ValueError: the array\n   layout differs")[0].culprits == ("arraylib",)
+
+
+# What a log passes through on its way, in this order: the program, its runner, the machine, the report.
+LAYERS = [
+    ["as printed", "windows"],
+    ["as printed", "old ray", "distributed rank"],
+    ["as printed", "docker build", "docker compose", "ci time stamps", "ci job and step"],
+    ["as printed", "quoted", "fenced", "double spaced"],
+    ["as printed", "crlf"],
+]
+CHATTER = st.lists(st.sampled_from(["", "episode 12 reward -3.5", "| loss | 0.1 |", "Ünïcode ✓", "td_error: 0.2"]))
+
+
+@given(st.tuples(*map(st.sampled_from, LAYERS)), CHATTER, CHATTER, st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_the_answer_survives_any_stack_of_wrappings(explain, layers, before, after, encoding):
+    text = "".join(f"{line}\n" for line in before) + TRACEBACK + "".join(f"{line}\n" for line in after)
+    for layer in layers:
+        text = PASTES[layer](text)
+    finding = explain(io.BytesIO(text.encode(encoding)))[0]
+    assert (finding.rule, finding.culprits, finding.location.line) == ("simlib-2-wrappers", ("simlib", "trainlib"), 7)
