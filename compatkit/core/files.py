@@ -6,11 +6,9 @@ import codecs
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
-from compatkit.core import progress
 from compatkit.core.errors import InputError
 
 
@@ -76,26 +74,10 @@ def text_sha256(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "surrogateescape")).hexdigest()
 
 
-@contextmanager
-def exclusive(path: Path) -> Iterator[None]:
-    """Hold the lock that every compatkit process takes before it changes `path`."""
-    from filelock import FileLock, Timeout
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path.with_name(f".{path.name.lstrip('.')}.compatkit-busy"))
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        progress.report(f"Waiting for another compatkit process that is changing {path}")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def remove_tree(path: Path) -> None:
-    """Delete a folder if it is there, even one whose contents were made read-only."""
+    """Delete what is at `path`, even a folder whose contents were made read-only. A link is not followed."""
+    if path.is_symlink() or path.is_file():
+        path.unlink(missing_ok=True)
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():
         path.chmod(0o700)

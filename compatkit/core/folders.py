@@ -6,6 +6,8 @@ import os
 import re
 from pathlib import Path
 
+from compatkit.core.locks import lease_cache
+
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
@@ -26,6 +28,7 @@ def cache_root() -> Path:
 def cache_folder(name: str) -> Path:
     folder = cache_root() / name
     folder.mkdir(parents=True, exist_ok=True)
+    lease_cache(folder.parent)
     return folder
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from compatkit.core import locks
 from compatkit.core.errors import CompatkitError, redact
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def run(
                 env=env,
                 cwd=cwd,
                 start_new_session=not terminal,
+                pass_fds=tuple(locks.held),
             )
         except OSError as error:
             raise CompatkitError(

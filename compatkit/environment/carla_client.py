@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from compatkit.core.archives import stays_inside
 from compatkit.core.errors import InputError
 from compatkit.core.files import file_sha256, text_sha256
 from compatkit.matrix.carla import CarlaRelease, find_release
@@ -94,7 +95,7 @@ def as_wheel(client: ClientFile, folder: Path) -> Path:
 def _egg_files(egg: Path) -> Iterator[tuple[str, bytes]]:
     def wanted(name: str) -> bool:
         parts = name.split("/")
-        return parts[0] != "EGG-INFO" and not {"", "..", "__pycache__"} & set(parts)
+        return parts[0] != "EGG-INFO" and not {"", "__pycache__"} & set(parts) and stays_inside(name)
 
     if egg.is_dir():
         files = {path.relative_to(egg).as_posix(): path for path in sorted(egg.rglob("*")) if path.is_file()}

@@ -12,8 +12,10 @@ from urllib.parse import parse_qs, unquote
 
 from compatkit.core import progress
 from compatkit.core.errors import CompatkitError, InputError
-from compatkit.core.files import exclusive, remove_tree, text_sha256
+from compatkit.core.files import remove_tree, text_sha256
 from compatkit.core.folders import cache_folder
+from compatkit.core.inventory import is_intact, write_inventory
+from compatkit.core.locks import exclusive
 from compatkit.matrix.manifest import Checkout
 from compatkit.toolchain.git import Remote, git
 
@@ -60,14 +62,14 @@ def checkout_folder(checkout: Checkout, *, offline: bool) -> Path:
 
 def _checked_out(checkout: Checkout, remote: Remote, *, offline: bool) -> Path:
     tree = cache_folder("checkouts") / f"{re.sub(r'[^A-Za-z0-9_]+', '-', checkout.name)[:40]}-{checkout.commit}"
-    if not tree.is_dir():
+    if not is_intact(tree):
         with _mirror(remote) as mirror:
             if not offline and not _commit_of(mirror, checkout.commit):
                 _fetch(mirror, checkout.name, remote, checkout.commit)
             if not _commit_of(mirror, checkout.commit):
                 raise _absent(checkout.name, remote, checkout.commit, offline=offline)
             with exclusive(tree):
-                if not tree.is_dir():
+                if not is_intact(tree):
                     _write_tree(tree, mirror, checkout, remote, offline=offline)
     if not (folder := tree / checkout.folder).is_dir():
         raise InputError(
@@ -148,6 +150,8 @@ def _write_tree(tree: Path, mirror: Path, checkout: Checkout, remote: Remote, *,
             if offline:
                 raise _absent(checkout.name, remote, checkout.commit, offline=True)
             check("submodule", "update", "--quiet", "--init", "--recursive")
+        write_inventory(draft)
+        remove_tree(tree)
         draft.rename(tree)
     finally:
         remove_tree(draft.parent)

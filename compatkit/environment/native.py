@@ -16,6 +16,7 @@ from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.lock import CondaPackage, Lock
 from compatkit.matrix.packages import load_facts
 from compatkit.toolchain import conda
+from compatkit.toolchain.layout import conda_programs
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Natives:
 
     @property
     def build_path(self) -> str:
-        return os.pathsep.join([*(str(prefix / "bin") for prefix in self.prefixes), *os.get_exec_path()])
+        return os.pathsep.join([*(str(conda_programs(prefix)) for prefix in self.prefixes), *os.get_exec_path()])
 
     def write_programs(self, folder: Path) -> None:
         """Scripts and not links, because programs look for their helpers beside the name that they were called by."""
@@ -73,8 +74,9 @@ def _library(prefix: Path, entry: str) -> str:
     if not other_name:
         return str(path)
     # The loader knows a library by the name inside it.
-    if not (renamed := prefix / "lib" / other_name).exists():
+    content = path.read_bytes().replace(f"{path.name}\0".encode(), f"{other_name}\0".encode())
+    if not (renamed := prefix / "lib" / other_name).exists() or renamed.read_bytes() != content:
         draft = renamed.with_name(f".{other_name}.{os.getpid()}")
-        draft.write_bytes(path.read_bytes().replace(f"{path.name}\0".encode(), f"{other_name}\0".encode()))
+        draft.write_bytes(content)
         draft.replace(renamed)
     return str(renamed)

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compatkit.core.errors import InputError
-from compatkit.core.files import exclusive, write_files
+from compatkit.core.files import write_files
+from compatkit.core.locks import exclusive
 from compatkit.environment import activation
 from compatkit.environment.installed import Environment, inspect_environment
 from compatkit.environment.state import read_environment
@@ -113,15 +114,15 @@ def _activate(environment: Environment, catalog: Catalog, shims: Sequence[str], 
 def _project_files(
     project: Path, catalog: Catalog, changed: Callable[[Iterable[str]], tuple[str, ...]]
 ) -> dict[Path, str]:
-    from compatkit.resolve.resolution import normalised_digest
+    from compatkit.resolve.normal_form import normalised
 
     manifest = read_manifest(project)
     request = dataclasses.replace(manifest.request, shims=changed(manifest.request.shims))
     files = {project / MANIFEST_NAME: render_manifest(project, dataclasses.replace(manifest, request=request))}
     for path, lock in _locks(project).items():
         # A lock that was stale must stay so.
-        current = lock.header.request == normalised_digest(manifest.request, catalog)
-        digest = normalised_digest(request, catalog) if current else lock.header.request
+        current = lock.header.request == normalised(manifest.request, catalog).digest
+        digest = normalised(request, catalog).digest if current else lock.header.request
         files[path] = render_lock(lock.with_header(request=digest, shims=tuple(sorted(changed(lock.header.shims)))))
     return files
 

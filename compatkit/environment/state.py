@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from compatkit.core.errors import InputError
 from compatkit.core.files import write_text
+from compatkit.core.folders import cache_root
+from compatkit.environment.distributions import read_distributions
 from compatkit.matrix import schema
 from compatkit.matrix.evidence import Client
+from compatkit.toolchain import layout
 
 STAMP_NAME = "compatkit.json"
 
@@ -25,6 +26,8 @@ class Stamp:
     # The lock's digest without its shims, which can change without a reinstall.
     packages: str
     python: str
+    # The interpreter that it was made from.
+    base: str = ""
     installed: tuple[str, ...] = ()
     client: Client | None = None
     client_file: str = ""
@@ -45,37 +48,44 @@ class Environment:
 
     @property
     def scripts(self) -> Path:
-        return self.folder / ("Scripts" if os.name == "nt" else "bin")
+        return layout.scripts_folder(self.folder)
 
     @property
     def interpreter(self) -> Path:
-        return self.scripts / ("python.exe" if os.name == "nt" else "python")
+        return layout.environment_python(self.folder)
 
     @property
     def site_packages(self) -> Path:
-        minor = ".".join(self.stamp.python.split(".")[:2])
-        return self.folder / ("Lib" if os.name == "nt" else f"lib/python{minor}") / "site-packages"
+        return layout.site_packages(self.folder, self.stamp.python)
+
+    @property
+    def prefixes(self) -> list[Path]:
+        """The conda prefixes in the cache that it depends on."""
+        own = [folder for folder in Path(self.stamp.base).parents if folder.parent == cache_root() / "conda"]
+        return [*map(Path, self.stamp.native), *own]
 
     @property
     def is_whole(self) -> bool:
         """False until its set-up is done, and once its interpreter or its native libraries have been deleted."""
-        return not self.stamp.unfinished and self.interpreter.exists() and all(map(os.path.isdir, self.stamp.native))
+        # On Windows its own interpreter is a launcher, which outlives the real one.
+        needed = (self.interpreter, self.stamp.base or self.folder, *self.stamp.native)
+        return not self.stamp.unfinished and all(map(os.path.exists, needed))
 
     def distributions(self) -> tuple[str, ...]:
         return tuple(sorted(path.name for path in self.site_packages.glob("*.*-info")))
 
     def packages(self) -> dict[str, Version]:
         """What is there now, which differs from the lock if someone installed by hand."""
-        packages: dict[str, Version] = {}
-        for folder in self.distributions():
-            name, _, rest = folder.rpartition(".")[0].partition("-")
-            with suppress(InvalidVersion):
-                packages[canonicalize_name(name)] = Version(rest.partition("-")[0])
-        return dict(sorted(packages.items()))
+        return dict(
+            sorted((each.name, each.version) for each in read_distributions(self.site_packages) if each.version)
+        )
 
     def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """`inherited`, as activating the environment would leave it."""
-        tools = [os.path.join(prefix, "bin") for prefix in self.stamp.native]
+        tools = [
+            str(layout.conda_programs(Path(prefix)))
+            for prefix in (self.prefixes if layout.WINDOWS else self.stamp.native)
+        ]
         path = os.pathsep.join([str(self.scripts), inherited.get("PATH", os.defpath), *tools])
         kept = {name: value for name, value in inherited.items() if name != "PYTHONHOME"}
         return kept | {"PATH": path, "VIRTUAL_ENV": str(self.folder)}

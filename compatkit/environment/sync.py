@@ -12,7 +12,10 @@ from pathlib import Path
 from packaging.version import Version
 
 from compatkit.core.errors import CompatkitError, InputError
-from compatkit.core.files import exclusive, remove_tree, text_sha256
+from compatkit.core.files import remove_tree, text_sha256
+from compatkit.core.inventory import is_intact
+from compatkit.core.locks import exclusive
+from compatkit.core.pruning import note_uses
 from compatkit.environment.activation import activate, runtime_digest
 from compatkit.environment.carla_client import ClientChoice, choose_client
 from compatkit.environment.state import STAMP_NAME, Environment, Stamp, read_environment
@@ -47,7 +50,12 @@ class SyncOptions:
 
 def sync_environment(lock: Lock, folder: Path, catalog: Catalog, options: SyncOptions) -> Environment:
     _require_fitting_machine(lock)
-    folder = folder.resolve()
+    environment = _synced(lock, folder.resolve(), catalog, options)
+    note_uses(environment.folder / STAMP_NAME, [*environment.prefixes, *options.paths])
+    return environment
+
+
+def _synced(lock: Lock, folder: Path, catalog: Catalog, options: SyncOptions) -> Environment:
     client = choose_client(lock, catalog, options.carla_root)
     additions = (*sorted(options.scripts.items()), *(options.setup.identity if options.setup else ()))
     wanted = Stamp(
@@ -66,18 +74,28 @@ def sync_environment(lock: Lock, folder: Path, catalog: Catalog, options: SyncOp
         _settle(folder, draft, retired)  # An earlier sync may have been killed.
         if found := _reusable(folder, wanted, options):
             return found if found.stamp.runtime == runtime else _activated(found, lock, runtime, catalog, options)
-        _refuse_foreign(folder)
+        refuse_foreign(folder)
         try:
             stamp = dataclasses.replace(wanted, unfinished=options.setup is not None)
             built = _built(draft, folder, stamp, lock, client, catalog, options)
             stamp = _activated(built, lock, runtime, catalog, options).stamp
             if folder.exists():
-                folder.rename(retired)
+                _retire(folder, retired)
             draft.rename(folder)
             # In its final place, because the commands may write its path into files and links.
             return _set_up(Environment(folder, stamp), options.setup) if options.setup else Environment(folder, stamp)
         finally:
             _settle(folder, draft, retired)
+
+
+def _retire(folder: Path, retired: Path) -> None:
+    try:
+        folder.rename(retired)
+    except PermissionError as error:
+        # Its parent has just taken the draft, so this is Windows, which keeps a folder whose files are open.
+        raise CompatkitError(
+            "environment-in-use", f"{folder} cannot be replaced while it is in use.", "End the programs that run in it."
+        ) from error
 
 
 def _settle(folder: Path, draft: Path, retired: Path) -> None:
@@ -115,7 +133,9 @@ def _reusable(folder: Path, wanted: Stamp, options: SyncOptions) -> Environment 
         return None
     if options.official_only and found.stamp.client and found.stamp.client.source == "third-party":
         return None
-    return None if options.exact and found.distributions() != found.stamp.installed else found
+    if options.exact and (found.distributions() != found.stamp.installed or not all(map(is_intact, found.prefixes))):
+        return None
+    return found
 
 
 def _built(
@@ -133,7 +153,8 @@ def _built(
     if client:
         client.require(lock.python_minor, official_only=options.official_only)
     prompt = folder.parent.name if folder.name == ".venv" else folder.name
-    built = build_environment(draft, prompt, stamp, lock, client, catalog, Index.configured(offline=options.offline))
+    index = Index.configured(offline=options.offline)
+    built = build_environment(draft, prompt, stamp, lock, client, catalog, index, thorough=options.reinstall)
     write_launchers(built.scripts, options.scripts)
     return built
 
@@ -148,7 +169,7 @@ def _activated(
     return environment
 
 
-def _refuse_foreign(folder: Path) -> None:
+def refuse_foreign(folder: Path) -> None:
     ours = (folder / STAMP_NAME).is_file() and (folder / "pyvenv.cfg").is_file()
     if folder.exists() and not ours and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(

@@ -8,8 +8,9 @@ from datetime import date
 from functools import lru_cache
 
 from compatkit.core.errors import InputError
-from compatkit.core.files import exclusive, read_text, text_sha256, write_text
+from compatkit.core.files import read_text, text_sha256, write_text
 from compatkit.core.folders import cache_folder, without_folders
+from compatkit.core.locks import exclusive
 from compatkit.matrix import schema
 from compatkit.matrix.catalog import Catalog, Source
 from compatkit.matrix.platforms import Platform

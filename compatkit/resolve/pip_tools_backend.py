@@ -14,8 +14,9 @@ from packaging.version import Version
 
 from compatkit.core import process, progress
 from compatkit.core.errors import InputError
-from compatkit.core.files import exclusive, remove_tree
+from compatkit.core.files import remove_tree
 from compatkit.core.folders import cache_folder
+from compatkit.core.locks import exclusive
 from compatkit.index.client import Index, unreachable
 from compatkit.index.wheels import admits_python
 from compatkit.matrix.platforms import host_platform
@@ -23,7 +24,8 @@ from compatkit.resolve.backend import Problem, Solution, Unsolvable, read_soluti
 from compatkit.resolve.releases import released, usable_releases
 from compatkit.resolve.uv_backend import UvBackend
 from compatkit.toolchain.interpreters import find_interpreter
-from compatkit.toolchain.uv import Uv, environment_python
+from compatkit.toolchain.layout import environment_python
+from compatkit.toolchain.uv import Uv
 
 
 def date_bound(index: Index, name: str, cutoff: date) -> str:

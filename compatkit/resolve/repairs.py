@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -11,9 +10,11 @@ from pathlib import Path
 from packaging.version import Version
 
 from compatkit.core import progress
+from compatkit.core.archives import unpack
 from compatkit.core.errors import CompatkitError
-from compatkit.core.files import exclusive, file_sha256, remove_tree, text_sha256
+from compatkit.core.files import file_sha256, remove_tree, text_sha256
 from compatkit.core.folders import cache_folder
+from compatkit.core.locks import exclusive
 from compatkit.index.client import Index, hash_mismatch
 from compatkit.matrix import schema
 from compatkit.matrix.catalog import Catalog
@@ -71,8 +72,7 @@ def _mended_source(repair: Repair, version: Version, index: Index, scratch: Path
         )
     # Only an archive with the hash in the matrices gets unpacked.
     archive = index.download(sdist, scratch / Path(sdist.filename).name, repair.hashes[version])
-    safely = {"filter": "data"} if sys.version_info >= (3, 12) and archive.suffix != ".zip" else {}
-    shutil.unpack_archive(archive, scratch / "source", **safely)  # type: ignore[arg-type]
+    unpack(archive, scratch / "source")
     source = next(path for path in (scratch / "source").iterdir() if path.is_dir())
     for edit in repair.edit:
         path = source / edit.file

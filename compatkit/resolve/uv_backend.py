@@ -94,7 +94,8 @@ class UvBackend:
             *("--python", self._interpreters[problem.python], "--python-platform", _TARGETS[problem.platform]),
             *options,
             # Only in this log does uv admit that it skipped a release.
-            env={"RUST_LOG": "uv_resolver=warn"},
+            # The target is uv's default, which the user's shell must not change.
+            env={"RUST_LOG": "uv_resolver=warn", "MACOSX_DEPLOYMENT_TARGET": "13.0"},
             config={
                 "dependency-metadata": [
                     {"name": each.package, "version": str(version), "requires-dist": list(map(str, each.requires))}

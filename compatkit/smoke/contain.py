@@ -18,6 +18,7 @@ from pathlib import Path
 
 from compatkit.core.files import remove_tree
 from compatkit.core.process import stop_tree
+from compatkit.core.pruning import noting_scratch
 from compatkit.matrix import schema
 from compatkit.smoke.job import RUN_MARKER, Job, Report
 
@@ -76,10 +77,11 @@ class _BoundedLog:
 def scratch_folder() -> Iterator[Path]:
     too_long = os.name == "posix" and len(tempfile.gettempdir()) > _LONGEST_TEMP and os.access("/tmp", os.W_OK)
     folder = Path(tempfile.mkdtemp(prefix="ck", dir="/tmp" if too_long else None)).resolve()
-    try:
-        yield folder
-    finally:
-        remove_tree(folder)
+    with noting_scratch(folder):
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
 
 
 def scratch_variables(inherited: Mapping[str, str], scratch: Path) -> dict[str, str]:

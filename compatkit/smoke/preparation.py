@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from pathlib import Path
 
+from compatkit.core.locks import release_cache
 from compatkit.environment.state import Environment
 from compatkit.environment.sync import Setup, SyncOptions, sync_environment
 from compatkit.matrix.catalog import Catalog
@@ -19,7 +20,9 @@ def sync_project(
 ) -> tuple[Lock, Environment]:
     """`prepare_environment` from the project's own files."""
     manifest, lock = read_manifest(project), current_lock(project, host_platform(), catalog)
-    return lock, prepare_environment(project, manifest, lock, folder or project / ".venv", catalog, options)
+    environment = prepare_environment(project, manifest, lock, folder or project / ".venv", catalog, options)
+    release_cache()  # What follows may run for days, and pruning spares what a project's environment uses.
+    return lock, environment
 
 
 def prepare_environment(

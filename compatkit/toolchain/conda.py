@@ -8,13 +8,16 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from compatkit.core import process, progress
-from compatkit.core.errors import CompatkitError, disk_full
-from compatkit.core.files import exclusive, read_text, remove_tree
+from compatkit.core.errors import CompatkitError, raise_if_disk_full
+from compatkit.core.files import read_text, remove_tree
 from compatkit.core.folders import cache_folder
+from compatkit.core.inventory import is_intact, write_inventory
+from compatkit.core.locks import exclusive
 from compatkit.index.client import hash_mismatch
-from compatkit.index.settings import IndexSettings
+from compatkit.index.settings import IndexSettings, without_login
 from compatkit.matrix.lock import CondaPackage
 from compatkit.matrix.platforms import Platform, host_platform
 from compatkit.toolchain.uv import Uv
@@ -27,7 +30,6 @@ _SUBDIRS: dict[Platform, str] = {
     "windows-x86_64": "win-64",
     "macos-arm64": "osx-arm64",
 }
-_COMPLETE = ".compatkit-complete"
 
 
 def solve(specs: Sequence[str], platform: Platform, settings: IndexSettings) -> tuple[CondaPackage, ...]:
@@ -38,15 +40,16 @@ def solve(specs: Sequence[str], platform: Platform, settings: IndexSettings) -> 
 
 def installed_prefix(name: str) -> Path | None:
     prefix = cache_folder("conda") / name
-    return prefix if (prefix / _COMPLETE).exists() else None
+    return prefix if is_intact(prefix) else None
 
 
 def install(name: str, wanted: Sequence[str | CondaPackage], what: str, settings: IndexSettings) -> Path:
-    """The prefix called `name`, made on first use. It cannot be moved, so a marker tells that it is whole."""
+    """The prefix called `name`, made on first use or when damaged. It cannot be built elsewhere and moved."""
     prefix = cache_folder("conda") / name
     with exclusive(prefix):
         if installed_prefix(name):
             return prefix
+        _require_network(what, settings)  # Before a damaged one is deleted: part of it may still serve.
         progress.report(f"Installing {what} from {CHANNEL}")
         remove_tree(prefix)
         task = {
@@ -57,29 +60,34 @@ def install(name: str, wanted: Sequence[str | CondaPackage], what: str, settings
         }
         try:
             _ask(task, what, settings)
-            (prefix / _COMPLETE).touch()
+            write_inventory(prefix, ignored=("share", "man"))  # Most of its files, and each sync would look at them.
         except BaseException:
             remove_tree(prefix)
             raise
     return prefix
 
 
-def _ask(task: dict[str, Any], what: str, settings: IndexSettings) -> list[dict[str, str]]:
+def _require_network(what: str, settings: IndexSettings) -> None:
     if settings.offline:
         raise CompatkitError(
             "offline", f"{what} must come from {CHANNEL}, and compatkit is offline.", "Run it once without --offline."
         )
-    variables = Uv(settings).variables() | {
-        "COMPATKIT_CONDA_TASK": json.dumps({**task, "channel": _channel(), "cache": str(cache_folder("rattler"))})
-    }
+
+
+def _ask(task: dict[str, Any], what: str, settings: IndexSettings) -> list[dict[str, str]]:
+    _require_network(what, settings)
+    channel = _channel()
+    # rattler writes each package's address into the prefix, so the login goes apart.
+    login = unquote(urlsplit(channel).netloc.rpartition("@")[0])
+    task = task | {"channel": without_login(channel), "login": login, "cache": str(cache_folder("rattler"))}
+    variables = Uv(settings).variables() | {"COMPATKIT_CONDA_TASK": json.dumps(task)}
     # Its own process: rattler cannot be interrupted from Python, and its memory is freed at once.
     worker = Path(__file__).with_name("rattler_worker.py")
     done = process.run([sys.executable, "-E", *["-P"] * (sys.version_info >= (3, 11)), worker], env=variables)
     if done.ok:
         return list(json.loads(done.stdout))
+    raise_if_disk_full(done.stderr)
     reason = " ".join(done.stderr.split())[-600:]
-    if "No space left" in reason:
-        raise disk_full()
     if "hash mismatch" in reason.lower():
         raise hash_mismatch(what)
     raise CompatkitError(
@@ -98,7 +106,8 @@ def _channel() -> str:
     import yaml
 
     home = Path.home()
-    for path in filter(Path.is_file, (Path(os.getenv("CONDARC", "")), home / ".condarc", home / ".conda/.condarc")):
+    folders = (home, home / ".conda", Path(os.getenv("XDG_CONFIG_HOME") or home / ".config", "conda"), "/etc/conda")
+    for path in filter(Path.is_file, (Path(os.getenv("CONDARC", "")), *(Path(each, ".condarc") for each in folders))):
         try:
             config = yaml.safe_load(read_text(path))
             if base := (config.get("custom_channels") or {}).get(CHANNEL) or config.get("channel_alias"):

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from compatkit.core import memory, process
 from compatkit.core.errors import CompatkitError
 from compatkit.index.settings import IndexSettings, configured_settings
-from compatkit.toolchain import conda
+from compatkit.toolchain import conda, layout
 
+_FREE_THREADING = Version("3.13")
 # Interpreters built without these modules, or without headers, fail much later and obscurely.
 _INSPECT = """
 import bz2, ctypes, lzma, os, platform, sqlite3, ssl, sys, sysconfig, zlib
@@ -23,36 +26,58 @@ if sys.version_info < (3, 12):
 assert platform.python_implementation() == "CPython" and sys.maxsize > 2**32
 assert not sysconfig.get_config_var("Py_GIL_DISABLED")
 assert os.path.exists(os.path.join(sysconfig.get_paths()["include"], "Python.h"))
-sys.stdout.write("%d.%d.%d %s" % (sys.version_info[:3] + (os.path.realpath(sys.executable),)))
+assert sys.platform != "darwin" or platform.machine() == "arm64"
+sys.stdout.buffer.write(os.fsencode("%d.%d.%d %s" % (sys.version_info[:3] + (os.path.realpath(sys.executable),))))
 """
+# The Windows launcher would offer to install what it lacks.
+_NO_INSTALLS = {"PYTHON_MANAGER_AUTOMATIC_INSTALL": "false"}
 
 
 def find_interpreter(python: str, settings: IndexSettings | None = None) -> Path:
     """`python` is "3.7", or "3.7.9" for that very release. COMPATKIT_PYTHON=conda skips the machine's own."""
-    name = f"python-{python}"
+    name, minor = f"python-{python}", ".".join(python.split(".")[:2])
     if not (prefix := conda.installed_prefix(name)):
         if os.environ.get("COMPATKIT_PYTHON") != "conda":
-            for candidate in _candidates(".".join(python.split(".")[:2])):
+            for candidate in _candidates(minor):
                 if found := _usable(candidate, python):
                     return found
-        spec = f"python {python}.* *_cp*" if python.count(".") == 1 else f"python {python}.*"
-        prefix = conda.install(name, [spec], f"Python {python}", settings or configured_settings())
-    return prefix / ("python.exe" if os.name == "nt" else "bin/python")
+        prefix = conda.install(name, [_spec(python, minor)], f"Python {python}", settings or configured_settings())
+    return layout.conda_python(prefix)
+
+
+def _spec(python: str, minor: str) -> str:
+    if Version(minor) >= _FREE_THREADING:
+        return f"python {python}.* *_cp{minor.replace('.', '')}"  # Builds that end in t load no ordinary wheel.
+    # Not PyPy. The builds of early patch releases have no such suffix.
+    return f"python {python}.* *_cp*" if python == minor else f"python {python}.*"
 
 
 def _candidates(minor: str) -> Iterator[list[str]]:
     if minor == "{}.{}".format(*sys.version_info):
         yield [getattr(sys, "_base_executable", sys.executable)]
     for folder in os.get_exec_path():
-        # A version manager's shims start slowly; the interpreters behind them are found below.
-        if Path(folder).name != "shims" and (found := shutil.which(f"python{minor}", path=folder)):
+        # A version manager's shims start slowly, and Windows' own open its shop. Real interpreters are found below.
+        if Path(folder).name not in ("shims", "WindowsApps") and (found := shutil.which(f"python{minor}", path=folder)):
             yield [found]
-    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or Path.home() / ".local/share/uv/python")
-    for root, pattern in ((pyenv, f"versions/{minor}.*/bin/python"), (uv, f"cpython-{minor}.*/bin/python3")):
-        yield from ([str(path)] for path in sorted(root.glob(pattern), reverse=True))
-    if launcher := os.name == "nt" and shutil.which("py"):
+    program = "python.exe" if layout.WINDOWS else "bin/python3"
+    for root, pattern in _managers(minor):
+        found_there = root.glob(f"{pattern}/{program}")
+        yield from ([str(path)] for path in sorted(found_there, key=_numbers, reverse=True))
+    if launcher := layout.WINDOWS and shutil.which("py"):
         yield [launcher, f"-{minor}"]
+
+
+def _managers(minor: str) -> Iterator[tuple[Path, str]]:
+    """The folders of pyenv and uv, and the pattern of an install in each."""
+    home, environ = Path.home(), os.environ
+    pyenv = home / (".pyenv/pyenv-win" if layout.WINDOWS else ".pyenv")
+    yield Path(environ.get("PYENV_ROOT") or pyenv), f"versions/{minor}.*"
+    data = environ.get("APPDATA" if layout.WINDOWS else "XDG_DATA_HOME") or home / ".local/share"
+    yield Path(environ.get("UV_PYTHON_INSTALL_DIR") or Path(data, "uv/python")), f"cpython-{minor}.*"
+
+
+def _numbers(path: Path) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]+", str(path))]
 
 
 def _usable(command: list[str], python: str) -> Path | None:
@@ -66,7 +91,7 @@ def _inspected(command: list[str]) -> str:
     if kept := memory.recall(*key):
         return kept.decode()
     try:
-        done = process.run([*command, "-I", "-c", _INSPECT], timeout=30)
+        done = process.run([*command, "-I", "-c", _INSPECT], env=os.environ | _NO_INSTALLS, timeout=30)
     except CompatkitError:
         return ""
     # A launcher or a wrapper may start another interpreter next time.

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import asyncio
+import base64
+import functools
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
 import rattler
 
+# Seconds. By default rattler waits for ever on a server that has stopped sending.
+_LONGEST_DOWNLOAD = 900
 # What a lock may assume of the machine that installs it.
 _ASSUMED = {
     "linux": {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"},
@@ -20,18 +25,25 @@ _ASSUMED = {
 
 
 async def work(task: dict[str, Any]) -> list[dict[str, str]]:
-    cache, client = Path(task["cache"]), rattler.Client.default_client()
+    headers = {"Authorization": f"Basic {base64.b64encode(task['login'].encode()).decode()}"} if task["login"] else None
+    cache, client = Path(task["cache"]), rattler.Client.default_client(headers=headers, timeout=_LONGEST_DOWNLOAD)
     assumed = [
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
         for name, version in _ASSUMED[task["subdir"].split("-")[0]].items()
     ]
-    records = await rattler.solve(
+    solve = functools.partial(
+        rattler.solve,
         [task["channel"]],
         task["specs"],
-        gateway=rattler.Gateway(cache_dir=cache / "repodata", client=client),
         platforms=[task["subdir"], "noarch"],
         virtual_packages=rattler.VirtualPackage.detect() if "prefix" in task else assumed,
     )
+    try:
+        records = await solve(gateway=rattler.Gateway(cache / "repodata", client=client))
+    except Exception:
+        # The cached listing may be damaged, or older than the lock.
+        shutil.rmtree(cache / "repodata", ignore_errors=True)
+        records = await solve(gateway=rattler.Gateway(cache / "repodata", client=client))
     found = [
         {
             "name": record.name.normalized,
@@ -46,7 +58,9 @@ async def work(task: dict[str, Any]) -> list[dict[str, str]]:
         for package in found:
             if task["hashes"].get(package["name"], package["sha256"]) != package["sha256"]:
                 raise ValueError(f"hash mismatch for {package['name']}")
-        await rattler.install(records, task["prefix"], cache_dir=cache / "packages", show_progress=False, client=client)
+        # By default it trusts whatever its cache holds.
+        packages = rattler.PackageCache.new_layered([cache / "packages"], validation_mode=rattler.ValidationMode.full())
+        await rattler.install(records, task["prefix"], package_cache=packages, show_progress=False, client=client)
     return found
 
 

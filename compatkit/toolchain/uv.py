@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from compatkit.core import process, progress
-from compatkit.core.errors import CompatkitError, disk_full
+from compatkit.core.errors import CompatkitError, raise_if_disk_full
 from compatkit.core.files import text_sha256, write_text
 from compatkit.core.folders import cache_folder
 from compatkit.index.client import hash_mismatch, unreachable
 from compatkit.index.settings import IndexSettings, without_login
 from compatkit.matrix.lock import inline_toml
+from compatkit.toolchain.layout import environment_python
 
 LISTING_SECONDS = 600
 
 # Of the user's UV_ variables, only those about transport and storage are kept: the rest would change what gets locked.
 _KEPT = re.compile(r"UV_(CACHE_DIR|NO_CACHE|LINK_MODE|CONCURRENT_|HTTP_|NATIVE_TLS|SYSTEM_CERTS|KEYRING|CREDENT)")
+_NOT_INSTALLED = re.compile(r"Failed to install: \S+\s+\(([\w.-]+)==")
 _MISMATCH = re.compile(r"Hash mismatch for `(([\w.-]+)[^`]*)`")
 _NETWORK = re.compile(
     r"error sending request|dns error|Request failed after|HTTP status \w+ error|network timeout|invalid peer cert"
@@ -47,12 +49,28 @@ class Uv:
         folder, variables = self._configured_folder(config), {**self.variables(), **(env or {})}
         variables["UV_CONFIG_FILE"] = str(folder / "uv.toml")  # Alone: the user's file would change what gets locked.
         done = process.run(command, env=variables, cwd=folder, on_line=progress.detail)
-        if not done.ok and not self.settings.offline and (damaged := _MISMATCH.search(done.stderr)):
-            # One bad download must not stay in the cache for good.
-            done = process.run([*command, f"--refresh-package={damaged[2]}"], env=variables, cwd=folder)
+        forgotten = set()
+        # A bad download, or a damaged copy of a good one, must not stay in the cache for good.
+        while not done.ok and not self.settings.offline:
+            raise_if_disk_full(done.stderr)
+            mismatch = _MISMATCH.search(done.stderr)
+            name = mismatch[2] if mismatch else next(iter(_NOT_INSTALLED.findall(done.stderr)), None)
+            if name is None or name in forgotten:
+                break
+            forgotten.add(name)
+            if mismatch:
+                command.append(f"--refresh-package={name}")
+            else:
+                self.forget([name])
+            done = process.run(command, env=variables, cwd=folder, on_line=progress.detail)
         if not done.ok:
             self._raise_if_external(done.stderr)
         return done
+
+    def forget(self, names: Sequence[str]) -> None:
+        """Take packages out of the cache. A refresh would keep a copy that the index says has not changed."""
+        progress.report(f"uv's cache has a damaged copy of {', '.join(names)}; fetching it again")
+        self.check("cache", "clean", "--", *names, doing="repair uv's cache")
 
     def check(
         self,
@@ -93,6 +111,10 @@ class Uv:
             "UV_HTTP_TIMEOUT": str(max(1, round(settings.timeout))),
             "UV_OFFLINE": "1" if settings.offline else None,
             "UV_INDEX_STRATEGY": settings.uv_strategy,
+            # Another sync may be compiling the same package, for longer than uv would wait.
+            "UV_LOCK_TIMEOUT": os.environ.get("UV_LOCK_TIMEOUT") or "3600",
+            # uv runs in another folder.
+            "UV_CACHE_DIR": os.environ.get("UV_CACHE_DIR") and os.path.abspath(os.environ["UV_CACHE_DIR"]),
             **dict(settings.uv_variables),
         }
         for number, url in enumerate(settings.urls):
@@ -119,26 +141,24 @@ class Uv:
             f"{key} = {inline_toml(value)}\n" for key, value in {"index": indexes, **config}.items() if value
         )
         path = cache_folder("work") / f"uv-{text_sha256(text)[:12]}" / "uv.toml"
-        if not path.exists():
+        if not path.exists() or path.read_bytes() != text.encode():
             write_text(path, text)
         return path.parent
 
     def _raise_if_external(self, stderr: str) -> None:
         text = " ".join(failure_text(stderr, lines=10_000).split())
-        if "No space left on device" in text or "Disk quota exceeded" in text or "not enough space on the disk" in text:
-            raise disk_full()
+        raise_if_disk_full(text)
         if mismatch := _MISMATCH.search(text):
             raise hash_mismatch(mismatch[1])
         if self.settings.offline and re.search(r"[Nn]etwork (connectivity is|was) disabled", text):
             raise CompatkitError(
                 "offline", "A package is not in the cache, and compatkit is offline.", "Run it once without --offline."
             )
+        if denied := re.search(r"`([^`]+)`: (Permission denied|Read-only file system|Access is denied)", text):
+            hint = "Use a folder that you can write to; UV_CACHE_DIR moves uv's cache."
+            raise CompatkitError("permission-denied", f"{denied[2]} at {denied[1]}.", hint)
         if _NETWORK.search(text):
             raise unreachable(re.split(r"(?i)caused by:|cause:|[├╰]─▶", text)[-1].strip()[:300].rstrip(".") + ".")
-
-
-def environment_python(folder: Path) -> Path:
-    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
 def failure_text(stderr: str, lines: int = 30) -> str:

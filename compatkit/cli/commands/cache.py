@@ -4,7 +4,6 @@ import click
 
 from compatkit.cli import options, output
 from compatkit.core.folders import cache_root
-from compatkit.core.pruning import prune_cache
 
 
 @click.group("cache")
@@ -33,26 +32,21 @@ def show(as_json: bool) -> None:
 
 
 @command.command("prune")
-@click.option(
-    "--all", "everything", is_flag=True, help="Also Pythons, libraries and downloads, which projects refetch."
-)
+@click.option("--all", "everything", is_flag=True, help="Also what environments use; their next sync fetches it.")
 @options.as_json
 def prune(everything: bool, as_json: bool) -> None:
-    """Delete cached environments, logs and listings. Run it while no other compatkit does.
+    """Delete downloads, logs and all else that no environment uses.
 
     \b
     Example:
-      compatkit cache prune --all
+      compatkit cache prune
     """
-    freed = prune_cache(everything=everything)
-    if everything:
-        from compatkit.index.settings import configured_settings
-        from compatkit.toolchain.uv import Uv
+    from compatkit.toolchain.reclaim import reclaim
 
-        Uv(configured_settings()).check("cache", "clean", doing="empty uv's cache")
+    freed, note = reclaim(everything=everything)
+    if note:
+        output.say(note, err=True)
     if as_json:
         output.print_json({"freed": freed})
-    elif everything:
-        output.say(f"Freed {freed / 1e6:.0f} MB, and emptied uv's cache.")
     else:
-        output.say(f"Freed {freed / 1e6:.0f} MB. Downloads are in uv's cache, which --all empties too.")
+        output.say(f"Freed {freed / 1e9:.1f} GB." if freed >= 1e9 else f"Freed {freed / 1e6:.0f} MB.")
