@@ -36,7 +36,13 @@ _OPTIONS = [
         )
         for name in ("carla", *KEY_PACKAGES, "python")
     ),
-    click.option("--with", "extra", multiple=True, metavar="REQUIREMENT", help="Any other package; may be repeated."),
+    click.option(
+        "--with",
+        "extra",
+        multiple=True,
+        metavar="WHAT",
+        help="Any other requirement; for resolve and revive, also the path of a sibling checkout. May be repeated.",
+    ),
     click.option("--stack", metavar="NAME", shell_complete=completion.stacks, help="Start from this stack."),
     click.option(
         "--as-of",

@@ -13,8 +13,11 @@ from compatkit.project.source.parsing import parse_python
 
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NUMBER = re.compile(r"(?<![\w.])[0-9]{4,5}(?![\w.])")
+_GAP = r"[^\S\n]"
 _NUMBERS = r"""\[[\s0-9,'"]{1,400}\]|(?:\s{1,40}- +[0-9]+)+|["']?[0-9]+"""
-_SETTING = re.compile(rf"""(?<![\w.-])(?P<name>[\w.-]{{1,80}})["']?(?: ?[:=] *?| +?)(?P<value>{_NUMBERS})""")
+_SETTING = re.compile(
+    rf"""(?<![\w.-])(?P<name>[\w.-]{{1,80}})["']?(?:{_GAP}*[:=]{_GAP}*?|{_GAP}+?)(?P<value>{_NUMBERS})"""
+)
 _SECTION = re.compile(r"""(?m)^(?P<indent> *)(?:["']?(?P<key>[\w-]+)["']?: *\{?|\[(?P<table>[\w.-]+)\]) *$""")
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])#.*")
 _LONGEST_RANGE = 64
@@ -104,7 +107,7 @@ def _numbers(node: ast.expr) -> list[int]:
 def _section(text: str, position: int) -> str:
     """The key or table under which the setting at `position` stands."""
     start = text.rfind("\n", 0, position) + 1
-    indent = position - start
+    indent = position - start - len(text[start:position].lstrip())
     headings = _SECTION.finditer(text, max(0, start - 2000), start)
     return "".join([h["table"] or h["key"] for h in headings if h["table"] or len(h["indent"]) < indent][-1:])
 

@@ -134,7 +134,7 @@ def _carla_servers(settings: _CarlaPorts, texts: Sequence[_Text], taken: set[int
             is_other = port.number in settings.other_ports or not port.words.isdisjoint(settings.other_words)
             # A server streams on the port after its own.
             needed = {port.number, port.number + 1}
-            if port.number in _USABLE_PORTS and not (is_other and "carla" not in port.words) and not needed & taken:
+            if port.number in _USABLE_PORTS and not is_other and not needed & taken:
                 reasons[port.number] = f"Port {port.number} is named in {text.place(port.line)}."
                 taken = taken | needed
     reasons = reasons or {DEFAULT_PORT: f"No port is named, and {DEFAULT_PORT} is CARLA's own."}

@@ -160,9 +160,13 @@ class SmokeSpec:
     timeout: float | None = None
     require: Literal["stepped", "trained"] | None = None
     service: tuple[Service, ...] = ()
+    # End the run after this many steps, once it has got as far as it must.
+    stop_after: int | None = None
 
     def __post_init__(self) -> None:
         if self.command and self.example:
             raise ValueError("example: give either this or `command`.")
+        if self.stop_after is not None and self.stop_after < 1:
+            raise ValueError("stop-after: expected a number of steps above 0.")
         if self.timeout is not None and not self.timeout > 0:
             raise ValueError("timeout: expected a number of seconds above 0.")

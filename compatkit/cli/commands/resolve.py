@@ -1,13 +1,13 @@
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
-from compatkit.cli import options, output, selectors
+from compatkit.cli import options, output, repositories, selectors
 from compatkit.cli.locks import describe_evidence, print_key_versions
+from compatkit.infer.occasion import calls_for_inference
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.manifest import MANIFEST_NAME, lock_path
 from compatkit.matrix.platforms import Platform, host_platform
@@ -15,9 +15,13 @@ from compatkit.matrix.request import Request
 from compatkit.resolve.project import resolve_project
 from compatkit.resolve.resolution import Options, Resolved
 
+if TYPE_CHECKING:
+    from compatkit.infer.project import Inferred
 
-@click.command("resolve")
+
+@click.command("resolve", cls=repositories.WithEntryCommand)
 @click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=".")
+@repositories.siblings
 @selectors.policy
 @selectors.selectors
 @click.option("--fresh", is_flag=True, help=f"Replace the request in {MANIFEST_NAME} instead of adding to it.")
@@ -32,6 +36,8 @@ from compatkit.resolve.resolution import Options, Resolved
 @options.as_json
 def command(
     folder: Path,
+    words: tuple[str, ...],
+    siblings: list[Path],
     request: Request,
     platform: Platform | None,
     fresh: bool,
@@ -45,20 +51,41 @@ def command(
 ) -> None:
     """Choose versions that work, and write the manifest and the lock.
 
+    Selectors pick a stack, or solve from the nearest one. Without them, or with COMMAND, the versions are inferred from
+    the repository in DIR, whose code is read and not run.
+
     \b
     Examples:
+      compatkit resolve old-repo -- python train.py
       compatkit resolve --carla 0.9.11
       compatkit resolve --ray 1.9 --numpy 1.21 --with wandb
     """
     choices = Options(resolver, upgrade, upgrade_package, offline, carla_root)
-    resolved = resolve_project(folder, request, platform or host_platform(), catalog, choices, fresh=fresh)
-    if as_json:
-        output.print_json(resolved.summary)
+    platform = platform or host_platform()
+    if words or siblings or calls_for_inference(folder, request, catalog, fresh=fresh):
+        from compatkit.infer.project import infer_project, make_brief
+
+        inferred = infer_project(make_brief(folder, words, request, siblings, platform, choices, fresh=fresh), catalog)
+        output.print_json(inferred) if as_json else _print_inferred(inferred, folder)
     else:
-        _print(resolved, folder, elsewhere=platform is not None and platform != host_platform())
+        resolved = resolve_project(folder, request, platform, catalog, choices, fresh=fresh)
+        output.print_json(resolved.summary) if as_json else _print(resolved, folder)
 
 
-def _print(resolved: Resolved, folder: Path, *, elsewhere: bool) -> None:
+def _print_inferred(inferred: Inferred, folder: Path) -> None:
+    output.say(f"Inferred: Python {inferred.python}, {len(inferred.packages)} packages, {inferred.platform}", bold=True)
+    for command in (each for each in inferred.decisions if each.subject == "command"):
+        output.paragraph(f"`{command.choice}`. {command}", "For: ")
+    output.say()
+    repositories.print_decisions("Chosen", [each for each in inferred.decisions if each.subject != "command"])
+    repositories.print_decisions("Departures from what the repository declares", inferred.departures)
+    output.paragraph(describe_evidence(None), "Evidence: ")
+    for note in inferred.notes:
+        output.paragraph(note, "Note: ")
+    _print_ending(folder, inferred.platform, "compatkit revive")
+
+
+def _print(resolved: Resolved, folder: Path) -> None:
     summary, base = resolved.summary, resolved.lock.header.base
     origin = f"Stack {summary.stack}" if summary.stack else f"Solved from {base}" if base else "Solved"
     output.say(f"{origin}: Python {summary.python}, {len(summary.packages)} packages, {summary.platform}", bold=True)
@@ -70,9 +97,12 @@ def _print(resolved: Resolved, folder: Path, *, elsewhere: bool) -> None:
         output.paragraph(note, "Note: ")
     if summary.other_stacks:
         output.paragraph(", ".join(summary.other_stacks), "Also matching (--stack): ")
-    output.say(f"Wrote {folder / MANIFEST_NAME} and {lock_path(folder, summary.platform)}.")
-    enter = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
-    if elsewhere:
-        output.say(f"Next, on {summary.platform}: compatkit sync", bold=True)
+    _print_ending(folder, summary.platform, "compatkit sync" + " && compatkit smoke" * bool(base))
+
+
+def _print_ending(folder: Path, platform: Platform, next_command: str) -> None:
+    output.paragraph(f"Wrote {folder / MANIFEST_NAME} and {lock_path(folder, platform)}.")
+    if platform == host_platform():
+        output.next_step(repositories.entering(folder) + next_command)
     else:
-        output.say(f"Next: {enter}compatkit sync" + " && compatkit smoke" * bool(base), bold=True)
+        output.say(f"Next, on {platform}: compatkit sync", bold=True)

@@ -18,7 +18,7 @@ class Import(NamedTuple):
     module: str
     line: int
     guarded: bool = False
-    # Inside a function, so needed only if that is called.
+    # Inside a function or a branch, so needed only if that runs.
     deferred: bool = False
     # `from module import names`: each may be a submodule.
     names: tuple[str, ...] = ()

@@ -233,8 +233,11 @@ class _Scanner:
     def on_If(self, node: ast.If | ast.IfExp) -> None:
         guard = is_compatibility_test(node.test, self.flags)
         self.block([node.test], guard)
+        outer = self.deferred
+        self.deferred |= not any(last_name(part) == "__name__" for part in ast.walk(node.test))
         for branch in (node.body, node.orelse):
             self.block(branch if isinstance(branch, list) else [branch], guard)
+        self.deferred = outer
 
     on_IfExp = on_If
 

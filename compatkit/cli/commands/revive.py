@@ -1,0 +1,151 @@
+from __future__ import annotations
+
+import dataclasses
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from compatkit.cli import options, output, repositories, selectors
+from compatkit.cli.findings import print_findings
+from compatkit.cli.locks import SIMULATORS
+from compatkit.core.files import write_text
+from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.manifest import MANIFEST_NAME, lock_path, read_manifest
+from compatkit.matrix.platforms import Platform, host_platform, require_host
+from compatkit.matrix.request import Request
+from compatkit.resolve.resolution import Options
+from compatkit.revive.budget import Budget
+
+if TYPE_CHECKING:
+    from compatkit.revive.revival import Attempt, ReviveResult
+
+_SECONDS = click.FloatRange(0, min_open=True)
+
+
+@click.command("revive", cls=repositories.WithEntryCommand)
+@click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=".")
+@click.option("--modern", is_flag=True, help="Keep Python, numpy and the framework as new as shims allow.")
+@click.option("--setup", multiple=True, metavar="COMMAND", help="Run this once in the environment; may be repeated.")
+@click.option(
+    "--attempts",
+    type=click.IntRange(1),
+    default=Budget.attempts,
+    metavar="N",
+    help=f"The most runs to try [default: {Budget.attempts}].",
+)
+@click.option(
+    "--budget",
+    type=_SECONDS,
+    default=Budget.seconds,
+    metavar="SECONDS",
+    help=f"The time for all attempts [default: {Budget.seconds}].",
+)
+@click.option(
+    "--timeout",
+    type=_SECONDS,
+    default=Budget.timeout,
+    metavar="SECONDS",
+    help=f"One run's time limit [default: {Budget.timeout}].",
+)
+@click.option("--summary", type=click.Path(path_type=Path, dir_okay=False), help="Write the Markdown summary here.")
+@click.option("--fresh", is_flag=True, help=f"Do not start from the request in {MANIFEST_NAME}.")
+@repositories.siblings
+@selectors.policy
+@selectors.selectors
+@options.carla_root
+@options.environment
+@options.matrices
+@options.offline
+@options.as_json
+def command(
+    folder: Path,
+    words: tuple[str, ...],
+    modern: bool,
+    setup: tuple[str, ...],
+    attempts: int,
+    budget: float,
+    timeout: float,
+    summary: Path | None,
+    fresh: bool,
+    siblings: list[Path],
+    request: Request,
+    platform: Platform | None,
+    carla_root: Path | None,
+    env: Path | None,
+    catalog: Catalog,
+    offline: bool,
+    as_json: bool,
+) -> int:
+    """Get an old repository training, and lock what worked.
+
+    It reads DIR, then runs COMMAND (by default, the README's) and changes versions and shims until that trains. This
+    runs the repository's code, contained against accidents and not against hostile code. No source file is changed.
+
+    \b
+    Examples:
+      compatkit revive old-repo -- python train.py
+      compatkit revive . --with ../envs -- "cd experiments && python run.py"
+      compatkit revive old-repo --modern -- tutorial.ipynb
+    """
+    from compatkit.infer.project import make_brief
+    from compatkit.revive.revival import revive
+    from compatkit.revive.summary import render_summary, summary_path
+
+    choices = Options(offline=offline, carla_root=carla_root)
+    brief = make_brief(
+        folder, words, request, siblings, require_host(platform), choices, setup=setup, modern=modern, fresh=fresh
+    )
+    result = revive(brief, catalog, Budget(attempts, budget, timeout), env, _show_attempt)
+    write_text(summary := summary or summary_path(), render_summary(result, brief.root))
+    if as_json:
+        output.print_json({**vars(result), "summary": summary.absolute()})
+    else:
+        _print(result, folder, summary, env)
+    return int(not result.usable)
+
+
+def _show_attempt(attempt: Attempt) -> None:
+    counts = f", {attempt.steps} steps and {attempt.updates} updates" * bool(attempt.steps)
+    verdict = f"{attempt.evidence}{counts} in {attempt.seconds:.0f} s. {attempt.failure or ''}"
+    output.paragraph(
+        verdict.strip(),
+        "  passed: " if attempt.passed else "  failed: ",
+        err=True,
+        fg="green" if attempt.passed else "red",
+    )
+
+
+def _print(result: ReviveResult, folder: Path, summary: Path, env: Path | None) -> None:
+    output.say()
+    if result.blocker:
+        print_findings([dataclasses.replace(finding, fixes=()) for finding in result.findings[:1]])
+    else:
+        repositories.print_decisions("Chosen", [each for each in result.decisions if each.subject != "command"])
+    repositories.print_decisions("Departures from what the repository declares", result.departures)
+    repositories.print_decisions("Had to stay old", result.held_back)
+    for note in result.notes:
+        output.paragraph(note, "Note: ")
+    tries = f"{len(result.attempts)} attempt{'s' * (len(result.attempts) > 1)}"
+    output.paragraph(
+        f"{'revived' if result.usable else 'not revived, and got as far as'}: {result.evidence}"
+        f"{SIMULATORS[result.simulator]}, {result.steps} steps and {result.updates} updates, after {tries}",
+        fg="green" if result.usable else "red",
+        bold=True,
+    )
+    if result.environment:
+        output.paragraph(
+            f"Wrote {MANIFEST_NAME}, {lock_path(folder, host_platform()).name} and {env or '.venv'} in {folder}."
+        )
+    if result.log:
+        output.say(f"Log: {result.log}")
+    output.say(f"Summary, in Markdown: {summary}")
+    if result.blocker:
+        output.paragraph(result.blocker.message, "Blocker: ", bold=True)
+        output.next_advice(result.blocker.advice)
+    else:
+        smoke = read_manifest(folder).smoke
+        variables = [f"{name}={shlex.quote(value)}" for name, value in smoke.env.items()]
+        words = ["compatkit", "run", *(["--env", str(env.absolute())] if env else []), "--", *smoke.command]
+        output.next_step(repositories.entering(folder / smoke.folder) + " ".join([*variables, shlex.join(words)]))

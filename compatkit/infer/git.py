@@ -1,0 +1,48 @@
+"""What git history tells: when files last changed, and what they said before a bot edited them."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+from compatkit.core import process
+
+_BOT = re.compile(r"\[bot\]|\b(?:dependabot|snyk|renovate|pyup)", re.I)
+_SECONDS = 10
+_MOST_FILES = 100
+
+
+def last_changes(root: Path, paths: Sequence[Path]) -> dict[Path, date]:
+    """The day on which a person last changed each file. Empty where there is no history."""
+    names = [path.relative_to(root).as_posix() for path in paths if path.is_relative_to(root)][:_MOST_FILES]
+    changed: dict[Path, date] = {}
+    for commit in _log(root, "--format=%x01%as %an %ae", "--name-only", "--relative", "--", *names) if names else ():
+        head, *files = commit.strip().split("\n")
+        for name in () if _BOT.search(head) else filter(None, files):
+            changed.setdefault(root / name, date.fromisoformat(head[:10]))
+    return changed
+
+
+def before_bots(path: Path) -> str | None:
+    """The file as a person left it, if the latest changes to it are a bot's."""
+    commits = _log(path.parent, "--format=%x01%H %an %ae", "--max-count=50", "--", path.name)
+    human = next((commit for commit in commits if not _BOT.search(commit)), None)
+    if human is None or human is commits[0] or _git(path.parent, "ls-files", "--modified", "--", path.name):
+        return None
+    return _git(path.parent, "cat-file", "blob", f"{human.split()[0]}:./{path.name}") or None
+
+
+def _log(folder: Path, *arguments: str) -> list[str]:
+    return _git(folder, "log", "--no-merges", "--no-show-signature", "--no-renames", *arguments).split("\x01")[1:]
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    if shutil.which("git") is None or not any((above / ".git").exists() for above in (folder, *folder.parents)):
+        return ""
+    # A repository's own settings could name a program for git to start.
+    settings = ("-c", "core.fsmonitor=false", "-c", "core.quotepath=false", "--literal-pathspecs")
+    done = process.run(["git", *settings, *arguments], cwd=folder, timeout=_SECONDS)
+    return done.stdout if done.ok else ""

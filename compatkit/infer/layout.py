@@ -1,0 +1,99 @@
+"""Where a project's own modules lie, and which folders Python must search to find them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from compatkit.project.walk import project_files
+
+BUILD_FILES = ("setup.py", "pyproject.toml", "setup.cfg")
+_SOURCE_FOLDERS = ("src", "python", "lib")
+
+
+@dataclass(frozen=True)
+class Module:
+    # The folder on the import path that it was found in.
+    base: Path
+    # Each `__init__.py` on the way to it, and its own file.
+    files: tuple[Path, ...]
+
+
+class Layout:
+    def __init__(self, root: Path, siblings: Sequence[Path] = ()) -> None:
+        self.root = root
+        self.tops: list[Path] = []
+        self.files: list[Path] = []
+        self._python: set[Path] = set()
+        self._folders: set[Path] = set()
+        # A module's name to the folders that hold one of that name.
+        self._homes: dict[str, list[Path]] = {}
+        # Folders whose packages an install would have provided.
+        self.installable: list[Path] = []
+        for top in (root, *siblings):
+            self.add(top)
+
+    def add(self, top: Path) -> None:
+        known = set(self.files)
+        files = [path for path in project_files(top) if path not in known]
+        self.tops.append(top)
+        self.files += files
+        for path in (path for path in files if path.suffix == ".py"):
+            self._python.add(path)
+            self._homes.setdefault(path.stem, []).append(path.parent)
+            folder = path.parent
+            while folder != top and folder not in self._folders:
+                self._folders.add(folder)
+                self._homes.setdefault(folder.name, []).append(folder.parent)
+                folder = folder.parent
+        built = dict.fromkeys([top, *(path.parent for path in files if path.name in BUILD_FILES)])
+        for folder in built:
+            inner = (folder / name for name in _SOURCE_FOLDERS)
+            self.installable += [
+                folder,
+                *(each for each in inner if each in self._folders and not self.is_package(each)),
+            ]
+        if top != self.root and self.is_package(top):
+            self.installable.append(top.parent)  # The sibling is the package itself.
+
+    def is_package(self, folder: Path) -> bool:
+        return folder / "__init__.py" in self._python
+
+    def find(self, dotted: str, near: Sequence[Path], *, is_published: bool = False) -> Module | None:
+        """Search `near`, and then what an install provides.
+
+        As in Python, a folder without `__init__.py` yields to any real package, here or on the index.
+        """
+        parts, bases = dotted.split("."), [*near, *self.installable]
+        found = next((base for base in bases if self._file_of(base / parts[0])), None)
+        if found is None and not is_published:
+            found = next((base for base in bases if self._holds(base.joinpath(*parts))), None)
+        return Module(found, self.files_of(found, parts)) if found else None
+
+    def find_anywhere(self, dotted: str, near: Sequence[Path]) -> Module | None:
+        """For code that edits `sys.path`, or is meant to be run with PYTHONPATH set. The nearest to `near` counts."""
+        parts = dotted.split(".")
+        homes = sorted(self._homes.get(parts[0], ()), key=lambda home: -_shared_depth(home, near))
+        homes += [top.parent for top in self.tops if top.name == parts[0]]
+        whole = (home for home in homes if self._file_of(home.joinpath(*parts)))
+        found = next(whole, None) or next((home for home in homes if self._file_of(home / parts[0])), None)
+        return Module(found, self.files_of(found, parts)) if found else None
+
+    def files_of(self, base: Path, parts: Sequence[str]) -> tuple[Path, ...]:
+        steps = (base.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1))
+        return tuple(filter(None, map(self._file_of, steps)))
+
+    def _holds(self, path: Path) -> bool:
+        return path in self._folders or self._file_of(path) is not None
+
+    def _file_of(self, path: Path) -> Path | None:
+        if not path.name:
+            return None
+        return next(
+            (each for each in (path / "__init__.py", path.parent / f"{path.name}.py") if each in self._python), None
+        )
+
+
+def _shared_depth(folder: Path, others: Sequence[Path]) -> int:
+    return max((len({folder, *folder.parents} & {other, *other.parents}) for other in others), default=0)

@@ -1,0 +1,201 @@
+"""Narrowing versions by what the code uses: through the rules, and through packages' own history."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from compatkit.core.errors import CompatkitError
+from compatkit.diagnose.check.usage import Usage
+from compatkit.diagnose.fixes import ways_out
+from compatkit.index.history.names import ApiName
+from compatkit.index.history.search import find_history, release_has
+from compatkit.infer.draft import Draft, Limit, Need
+from compatkit.infer.providers import provider
+from compatkit.infer.reach import Level, Outside
+from compatkit.infer.reason import Reason
+from compatkit.infer.sources import text_of
+from compatkit.infer.survey import Survey
+from compatkit.matrix.lock import Lock
+from compatkit.matrix.request import name_of
+from compatkit.matrix.rules import Rule, broken_rules
+from compatkit.matrix.shims import load_shims
+from compatkit.resolve.verdicts import lock_versions
+
+_MOST_LOOKUPS = 30
+_HISTORY_SECONDS = 30
+# Only a file that shows one of these is parsed again to learn which Python its syntax needs.
+_NEWER_SYNTAX = re.compile(r":=|, */ *[,)]|^\s*match .+:$|except\*", re.M)
+
+
+@dataclass(frozen=True)
+class Trip:
+    """Code that fails in the releases that have a rule's break."""
+
+    rule: Rule
+    reason: Reason
+    # It stands in a file that runs for certain, and what it names is beyond doubt.
+    sure: bool
+    # It is an import at the top of such a file, so no run can get past it.
+    fatal: bool
+
+
+def find_trips(survey: Survey) -> list[Trip]:
+    """One for each rule, the surest first."""
+    files = survey.reach.files(Level.LIKELY)
+    usage, trips = Usage(survey.catalog, files), []
+    for file in files:
+        imports = {each.line for each in file.imports if not each.deferred}
+        for rule, line, sentence, doubtful in usage.matches(file):
+            if rule.breaks and rule.severity == "error" and rule.kind == "usage":
+                sure = not doubtful and survey.reach.levels[file.path] == Level.CERTAIN
+                reason = Reason(f"{sentence} {rule.why}", file.path, line)
+                trips.append(Trip(rule, reason, sure, sure and line in imports))
+    surest: dict[str, Trip] = {}
+    for trip in sorted(trips, key=lambda trip: (not trip.fatal, not trip.sure)):
+        surest.setdefault(trip.rule.id, trip)
+    return list(surest.values())
+
+
+def by_rules(survey: Survey, draft: Draft, trips: list[Trip]) -> Draft:
+    """Keep out of each break where the pins leave room. --modern stays in it wherever a shim helps."""
+    for trip in trips:
+        rule = trip.rule
+        key = name_of(rule.breaks) if rule.breaks else ""
+        if rule.breaks is None or rule.when or (key not in draft.needs and key != "python"):
+            continue
+        shim = usable_shim(survey, rule.shim)
+        if survey.brief.modern and (shim or not trip.sure):
+            continue
+        if avoided := _avoiding(survey, draft, key, rule.breaks, trip.reason):
+            draft = avoided
+        elif survey.brief.modern or (trip.fatal and not shim):
+            freed = draft.loosened(key, trip.reason.shown(survey.root), "authors", "modern")
+            draft = _avoiding(survey, freed, key, rule.breaks, trip.reason) or draft
+    return draft
+
+
+def with_shims(survey: Survey, draft: Draft, trips: list[Trip], lock: Lock) -> Draft:
+    """Bridge the breaks that the locked versions still have."""
+    versions = lock_versions(lock, survey.catalog)
+    for trip in trips:
+        shim = usable_shim(survey, trip.rule.shim)
+        if shim and shim not in lock.header.shims and trip.rule.applies(versions, lock.header.platform):
+            draft = draft.shimmed(shim, trip.reason)
+    return draft
+
+
+def by_warnings(survey: Survey, draft: Draft, lock: Lock) -> Draft:
+    """The solver only warns of a break that some code never meets. Where no one chose the version, keep out of it."""
+    versions = lock_versions(lock, survey.catalog)
+    names = {survey.key_of(name): name for name in lock.packages}
+    for rule in broken_rules(survey.catalog, versions, lock.header.platform):
+        if rule.severity != "warning" or rule.breaks is None or rule.shim in lock.header.shims:
+            continue
+        key, reason, shim = name_of(rule.breaks), Reason(rule.why), usable_shim(survey, rule.shim)
+        is_free = key in names and names[key] not in draft.prefers and key not in draft.given_up
+        if is_free and not (survey.brief.modern and (shim or key in survey.knowledge.dating)):
+            needing = draft.needing(key, Need(names[key], reason, optional=True))
+            if avoided := _avoiding(survey, needing, key, rule.breaks, reason):
+                draft = avoided
+                continue
+        draft = draft.shimmed(shim, reason) if shim else draft
+    return draft
+
+
+def usable_shim(survey: Survey, name: str | None) -> str | None:
+    shim = load_shims(survey.catalog).get(name or "")
+    return shim.id if shim and not shim.opt_in and not survey.brief.wishes.no_shims else None
+
+
+def by_language(survey: Survey, draft: Draft) -> Draft:
+    """The oldest Python that has the code's syntax and standard modules."""
+    floors: list[tuple[str, Reason]] = []
+    for found in (each for each in survey.reach.standard if each.level == Level.CERTAIN):
+        for name in (found.module, *(f"{found.module}.{each}" for each in found.names)):
+            if since := survey.knowledge.standard_since.get(name):
+                floors.append((since, Reason(f"`{name}` came with Python {since}.", found.path, found.line)))
+    for file in survey.reach.files(Level.CERTAIN):
+        if file.path.suffix == ".py" and file.syntax == "valid" and _NEWER_SYNTAX.search(text := text_of(file.path)):
+            floors += [
+                (since, Reason(f"This syntax came with Python {since}.", file.path, line))
+                for since, line in _syntax_floors(text, list(survey.facts.pythons))
+            ]
+    for since, reason in sorted(floors, key=lambda floor: Version(floor[0]), reverse=True):
+        if survey.has_room(draft, "python", SpecifierSet(f">={since}")):
+            draft = draft.limited("python", Limit(SpecifierSet(f">={since}"), "code", reason))
+    return draft
+
+
+def by_history(survey: Survey, draft: Draft, lock: Lock) -> Draft:
+    """Move each unpinned package whose locked release lacks something that the code imports from it."""
+    wanted = list(dict(_imported_names(survey, draft, lock)).items())[:_MOST_LOOKUPS]
+
+    def is_absent(name: ApiName, package: str) -> bool:
+        with suppress(CompatkitError):
+            return release_has(survey.index, survey.index.releases(package)[lock.packages[package]], name) == "absent"
+        return False
+
+    with ThreadPoolExecutor(6) as pool:
+        absent = list(pool.map(lambda each: is_absent(each[0], each[1][0]), wanted))
+    moved = set()
+    for (name, (package, found)), lacks in zip(wanted, absent, strict=True):
+        if lacks and package not in moved:
+            for specifier in _ranges_with(survey, package, name, lock.packages[package]):
+                if survey.has_room(draft, key := survey.key_of(package), specifier):
+                    reason = Reason(f"`{name}` exists in {package}{specifier}.", found.path, found.line)
+                    draft = draft.limited(key, Limit(specifier, "code", reason))
+                    moved.add(package)
+                    break
+    return draft
+
+
+def _imported_names(survey: Survey, draft: Draft, lock: Lock) -> Iterator[tuple[ApiName, tuple[str, Outside]]]:
+    for found in (each for each in survey.reach.outside if each.level == Level.CERTAIN):
+        package = provider(survey, found.module, search=False) or ""
+        key, parts = survey.key_of(package), tuple(found.module.split("."))
+        if key in survey.knowledge.dating and package in lock.packages and len(survey.releases(draft, key)) > 1:
+            if len(parts) > 1:
+                yield ApiName(parts, is_module=True), (package, found)
+            yield from ((ApiName((*parts, name)), (package, found)) for name in found.names if name.isidentifier())
+
+
+def _ranges_with(survey: Survey, package: str, name: ApiName, locked: Version) -> list[SpecifierSet]:
+    """The ranges of releases that have `name`, the nearest to `locked` first."""
+    try:
+        spans = find_history(survey.index, package, name, most_reads=24, seconds=_HISTORY_SECONDS).spans
+    except CompatkitError:
+        return []
+    later = [SpecifierSet(f">={span.first}") for span in spans if span.state == "present" and span.first > locked]
+    earlier = [SpecifierSet(f"<={span.last}") for span in spans if span.state == "present" and span.last < locked]
+    return earlier[-1:] + later[:1]
+
+
+def _avoiding(survey: Survey, draft: Draft, key: str, breaks: Requirement, reason: Reason) -> Draft | None:
+    ways = [SpecifierSet(move.specifier) for move in ways_out(breaks)]
+    # For a break in the middle of a package's life, `!=` leaves both sides open.
+    if len(ways) > 1 and (outside := (~breaks.specifier.to_range()).to_specifier_set()):
+        ways.insert(0, outside)
+    way = next((way for way in ways if survey.has_room(draft, key, way)), None)
+    return draft.limited(key, Limit(way, "code", reason)) if way else None
+
+
+def _syntax_floors(text: str, pythons: list[str]) -> Iterator[tuple[str, int | None]]:
+    for python, following in pairwise(pythons[1:]):
+        try:
+            ast.parse(text, feature_version=(3, Version(python).minor))
+        except SyntaxError as error:
+            yield following, error.lineno
+        except (ValueError, RecursionError):
+            return
+        else:
+            return

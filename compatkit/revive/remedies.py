@@ -1,0 +1,219 @@
+"""The changes that a failure itself points to, the most faithful to the authors first."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+
+from compatkit.diagnose.finding import Finding
+from compatkit.index.wheels import has_wheel
+from compatkit.infer import narrowing
+from compatkit.infer.draft import Chosen, Draft, Limit, Need
+from compatkit.infer.needs import with_imports, with_need
+from compatkit.infer.providers import fetch_git_dependency, provider
+from compatkit.infer.pythons import ranked_pythons, with_python
+from compatkit.infer.reason import Reason, relative
+from compatkit.infer.simulators import carla_candidates, with_carla_release
+from compatkit.infer.survey import Survey
+from compatkit.matrix.imports import known_distributions
+from compatkit.matrix.request import name_of, selector_specifier
+from compatkit.revive.trial import Trial
+
+MISSING_MODULE = re.compile(r"No module named '?([A-Za-z_][\w.]*\w|\w)")
+_ASKS_TO_INSTALL = re.compile(r"pip3? install (?:-U |--upgrade )?[\"'`]?([A-Za-z][\w.-]*\w(?:\[[\w, -]+\])?)")
+_FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)[=`]")
+_FRAME = re.compile(r'File "([^"\n]+\.py)", line')
+# `explain` offers these findings' fixes as guesses in both directions.
+VAGUE = ("api-mismatch", "unknown-error", "no-version-cause")
+_TAIL = 20_000
+
+
+@dataclass(frozen=True)
+class Remedy:
+    change: str
+    draft: Draft
+
+
+def remedies(survey: Survey, trial: Trial) -> Iterator[Remedy]:
+    for finding in trial.findings:
+        if finding.rule == "module-not-installed":
+            yield from _for_missing(survey, trial, MISSING_MODULE.findall(finding.message))
+        elif finding.rule not in VAGUE:
+            yield from _for_finding(survey, trial, finding)
+    if trial.error:
+        yield from _for_failed_build(survey, trial)
+    elif any(finding.rule == "command-failed" for finding in trial.findings):
+        # A package that reports a missing one in its own words, or a worker that dies of it.
+        yield from _for_missing(survey, trial, MISSING_MODULE.findall(trial.log[-_TAIL:])[::-1][:3])
+        yield from _as_the_error_asks(survey, trial)
+        yield from _for_newer_syntax(survey, trial)
+
+
+def with_bound(survey: Survey, draft: Draft, wanted: Requirement, reason: Reason) -> Draft | None:
+    """Hold a package, or Python, to a range. Any limit in the way goes, unless the user set it."""
+    key = survey.key_of(name_of(wanted))
+    if key != "python":
+        locked = provider(survey, key.replace("-", "_"), search=False) if key != name_of(wanted) else None
+        draft = with_need(survey, draft, Need(locked or name_of(wanted), reason, frozenset(wanted.extras)))
+    for origins in ((), ("modern",), ("authors",), ("code",)):
+        draft = draft.loosened(key, reason.text, *origins) if origins else draft
+        if survey.has_room(draft, key, wanted.specifier):
+            prefers = {name: pin for name, pin in draft.prefers.items() if survey.key_of(name) != key}
+            draft = replace(draft, prefers=prefers, given_up={key: reason.text, **draft.given_up})
+            draft = draft.limited(key, Limit(wanted.specifier, "run", reason))
+            return with_python(survey, draft) if key == "python" else draft
+    return None
+
+
+def _for_finding(survey: Survey, trial: Trial, finding: Finding) -> list[Remedy]:
+    """A finding's fixes are commands, which say all that is needed to carry them out."""
+    draft = trial.solved.draft
+    reason = Reason(f"A run failed with {finding.rule}.", *_place(survey, finding))
+    ranked: list[tuple[int, Remedy]] = []
+    for fix in finding.fixes:
+        words = shlex.split(fix.command or "")
+        if words[:3] == ["compatkit", "shims", "enable"]:
+            if all(narrowing.usable_shim(survey, shim) for shim in words[3:]):
+                shimmed = replace(draft, shims={**dict.fromkeys(words[3:], reason), **draft.shims})
+                ranked.append(
+                    (-1 if survey.brief.modern else 1, Remedy(f"enable the shim {', '.join(words[3:])}", shimmed))
+                )
+        elif words[:3] == ["compatkit", "resolve", "--carla"] and not survey.brief.wishes.carla:
+            fitting = (each for each in carla_candidates(survey) if each.value in selector_specifier(words[3]))
+            if release := next(fitting, None):
+                ranked.append(
+                    (
+                        0,
+                        Remedy(
+                            f"use CARLA {release.value}",
+                            with_carla_release(survey, draft, Chosen(release.value, reason)),
+                        ),
+                    )
+                )
+        elif wanted := _requirements(words):
+            amended: Draft | None = draft
+            for each in wanted:
+                amended = amended and with_bound(survey, amended, each, reason)
+            if amended:
+                keeps_pins = all(
+                    amended.allowed(key, "authors") == draft.allowed(key, "authors") for key in draft.limits
+                )
+                # Moving the package that a rule merely goes with changes more than a shim does.
+                is_indirect = fix.summary.endswith(" instead.")
+                ranked.append(
+                    (2 * (not keeps_pins) + 2 * is_indirect, Remedy(f"use {', '.join(map(str, wanted))}", amended))
+                )
+    return [
+        replace(remedy, change=f"{remedy.change} ({finding.rule})")
+        for _, remedy in sorted(ranked, key=lambda each: each[0])
+    ]
+
+
+def _requirements(words: Sequence[str]) -> list[Requirement]:
+    if words[:3] == ["compatkit", "resolve", "--python"]:
+        texts = [f"python{selector_specifier(words[3])}"]
+    elif words[:3] == ["compatkit", "resolve", "--with"]:
+        texts = list(words[3::2])
+    else:
+        texts = list(words[4:]) if words[:4] == ["python", "-m", "pip", "install"] else []
+    try:
+        return list(map(Requirement, texts))
+    except InvalidRequirement:
+        return []  # It has options, such as one to reinstall.
+
+
+def _place(survey: Survey, finding: Finding) -> tuple[Path | None, int | None]:
+    path = survey.root / finding.location.path if finding.location else None
+    return (path, finding.location.line) if finding.location and path and path in survey.reach.levels else (None, None)
+
+
+def _for_missing(survey: Survey, trial: Trial, modules: Sequence[str]) -> Iterator[Remedy]:
+    if not modules:
+        return
+    # The traceback shows code that runs after all, and its other imports would be missed next.
+    start = survey.root / trial.manifest.smoke.folder
+    for path in {Path(os.path.normpath(start / frame)) for frame in _FRAME.findall(trial.log[-_TAIL:])} & set(
+        survey.layout.files
+    ):
+        survey.reach.include(path)
+    for module in dict.fromkeys(modules):
+        top, before = module.partition(".")[0], trial.solved.draft
+        if not (provider(survey, module, search=True) or survey.layout.find_anywhere(module, [start])):
+            fetch_git_dependency(survey, top, before.as_of.value if before.as_of else None)
+        draft, reason = with_imports(survey, before), Reason(f"A run could not import {module}.")
+        name = provider(survey, module, search=True)
+        if name == "carla":
+            for release in [] if draft.carla else carla_candidates(survey)[:1]:
+                yield Remedy(
+                    f"add CARLA {release.value}", with_python(survey, with_carla_release(survey, draft, release))
+                )
+        elif name and survey.key_of(name) not in map(survey.key_of, trial.solved.lock.packages):
+            draft = narrowing.by_rules(
+                survey, with_need(survey, draft, Need(name, reason)), narrowing.find_trips(survey)
+            )
+            yield Remedy(
+                f"add {', '.join(need.name for key, need in draft.needs.items() if key not in before.needs)}", draft
+            )
+        elif not name and not survey.reach.is_standard(top) and (own := survey.layout.find_anywhere(module, [start])):
+            if not any(map(own.base.is_relative_to, survey.checkouts)):
+                draft = replace(draft, paths={**draft.paths, own.base: reason})
+            for path in own.files:
+                survey.reach.include(path)
+            yield Remedy(
+                f"put the folder of {top} on the path ({relative(own.base, survey.root)})", with_imports(survey, draft)
+            )
+
+
+def _as_the_error_asks(survey: Survey, trial: Trial) -> Iterator[Remedy]:
+    """Only for names that the data or the authors vouch for."""
+    vouched = known_distributions(survey.catalog) | set(survey.claims.by_key)
+    for text in dict.fromkeys(_ASKS_TO_INSTALL.findall(trial.log[-_TAIL:])[::-1][:3]):
+        for wanted in _requirements(["python", "-m", "pip", "install", text]):
+            if name_of(wanted) in vouched and (wanted.extras or name_of(wanted) not in trial.solved.lock.packages):
+                need = Need(name_of(wanted), Reason("A run's error asked for it."), frozenset(wanted.extras))
+                yield Remedy(f"add {wanted}, as the error asks", with_need(survey, trial.solved.draft, need))
+
+
+def _for_newer_syntax(survey: Survey, trial: Trial) -> Iterator[Remedy]:
+    if "SyntaxError" in (trial.failure or "") and all(
+        f.syntax == "valid" for f in survey.reach.sources.values() if f.path.suffix == ".py"
+    ):
+        newer = Requirement(f"python>{trial.solved.lock.python_minor}.99")
+        if draft := with_bound(survey, trial.solved.draft, newer, Reason("A run met syntax that its Python lacks.")):
+            yield Remedy("use a newer Python", draft)
+
+
+def _for_failed_build(survey: Survey, trial: Trial) -> Iterator[Remedy]:
+    draft, lock = trial.solved.draft, trial.solved.lock
+    for name in dict.fromkeys(name_of(Requirement(each)) for each in _FAILED_BUILD.findall(trial.log)):
+        key, reason = survey.key_of(name), Reason(f"{name} {lock.packages.get(name)} could not be built.")
+        if key in draft.needs and draft.needs[key].optional:
+            yield Remedy(f"leave out {name}, which does not build", draft.without(key, reason.text))
+        releases = survey.index.releases(name)
+        if name not in lock.packages or lock.packages[name] not in releases:
+            continue
+        for python in ranked_pythons(survey, draft)[:3]:
+            if has_wheel(releases[lock.packages[name]], python.value, lock.header.platform):
+                yield Remedy(
+                    f"use Python {python.value}, for which {name} has a wheel",
+                    replace(draft, python=Chosen(python.value, reason)),
+                )
+                break
+        ready = [
+            v
+            for v, files in releases.items()
+            if not v.is_prerelease and has_wheel(files, lock.python_minor, lock.header.platform)
+        ]
+        nearest = [v for v in ready if v > lock.packages[name]][:1] + [v for v in ready if v < lock.packages[name]][-1:]
+        for specifier in [SpecifierSet(f"=={version}") for version in nearest] or [
+            SpecifierSet(f"!={lock.packages[name]}")
+        ]:
+            if amended := with_bound(survey, draft, Requirement(f"{name}{specifier}"), reason):
+                yield Remedy(f"use {name}{specifier}, as {lock.packages[name]} does not build", amended)

@@ -1,0 +1,79 @@
+"""A revival in Markdown, fit to paste into an issue."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from compatkit import __version__
+from compatkit.core.errors import redact
+from compatkit.core.files import read_text
+from compatkit.core.folders import cache_folder
+from compatkit.infer.outcome import Decision
+from compatkit.matrix.platforms import host_platform
+from compatkit.revive.revival import ReviveResult
+
+_LOG_LINES = 30
+_LONGEST_LOG_LINE = 300
+_INSTALLED = re.compile(r"[^\s\"'(]*[/\\]site-packages(?=[/\\])")
+_ESCAPES = re.compile(r"\x1b\[[\d;]*\w|[\x00-\x08\x0b-\x1f\x7f]")
+
+
+def summary_path() -> Path:
+    return cache_folder("logs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.md"
+
+
+def render_summary(result: ReviveResult, root: Path) -> str:
+    """Paths are shortened, so that it tells nothing of the user's machine."""
+
+    def private(text: str) -> str:
+        text = _INSTALLED.sub("site-packages", _ESCAPES.sub("", redact(text))).replace(str(root), ".")
+        return text.replace(str(Path.home()), "~") if len(Path.home().parts) > 1 else text
+
+    return "\n\n".join(_sections(result, root.name, private)) + "\n"
+
+
+def _sections(result: ReviveResult, name: str, private: Callable[[str], str]) -> Iterator[str]:
+    def text(raw: object) -> str:
+        return re.sub(r"([\\`*_\[\]<>|#@&~!])", r"\\\1", " ".join(private(str(raw)).split()))
+
+    def decisions(title: str, listed: Sequence[Decision]) -> Iterator[str]:
+        if listed:
+            yield f"### {title}"
+            yield _table(("What", "Version", "Why"), ([text(d.subject), text(d.choice), text(d)] for d in listed))
+
+    verdict = "runs" if result.usable else "does not run yet"
+    yield f"## {text(name)} {verdict}"
+    yield f"compatkit {__version__} on {host_platform()} ran this command:"
+    yield _fenced(private(result.command))
+    against = " against a stand-in for the CARLA server" * (result.simulator == "stand-in")
+    counts = f"{result.steps} steps and {result.updates} updates"
+    yield f"Furthest point: **{result.evidence}**{against}, with {counts}, on Python {result.python}."
+    if result.blocker:
+        yield f"**Blocker:** {text(result.blocker.message)} {text(result.blocker.advice)}"
+        tail = read_text(result.log).rstrip().split("\n")[-_LOG_LINES:] if result.log else [result.failure or ""]
+        yield _fenced("\n".join(private(line)[:_LONGEST_LOG_LINE] for line in tail))
+    yield "### Attempts"
+    rows = (
+        [str(number), text(a.change), a.evidence, text(a.failure or "none")]
+        for number, a in enumerate(result.attempts, 1)
+    )
+    yield _table(("", "Change", "Reached", "Error"), rows)
+    yield from decisions("Departures from what the repository declares", result.departures)
+    yield from decisions("Packages that had to stay old", result.held_back)
+    if result.shims:
+        yield f"Shims: {', '.join(result.shims)}."
+    pins = _fenced("\n".join(f"{package}=={version}" for package, version in result.packages.items()))
+    yield f"<details><summary>All {len(result.packages)} packages</summary>\n\n{pins}\n\n</details>"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _fenced(code: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", code))])
+    return f"{fence}text\n{code}\n{fence}"
