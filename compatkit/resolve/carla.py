@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from packaging.requirements import Requirement
 from packaging.version import Version
 
@@ -13,6 +15,7 @@ from compatkit.matrix.request import selector_specifier
 from compatkit.resolve.distance import nearest_versions
 
 
+@functools.lru_cache(maxsize=8)  # It is asked once for each stack.
 def matching_releases(catalog: Catalog, selector: str) -> list[CarlaRelease]:
     """Oldest first. A release's own number means that release, not its hotfixes too."""
     releases = load_releases(catalog)

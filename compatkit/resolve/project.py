@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from compatkit.core.errors import InputError
 from compatkit.core.files import write_files
@@ -12,13 +13,18 @@ from compatkit.matrix.lock import Lock, read_lock, render_lock
 from compatkit.matrix.manifest import MANIFEST_NAME, Manifest, lock_path, read_manifest, render_manifest
 from compatkit.matrix.platforms import PLATFORMS, Platform
 from compatkit.matrix.request import Request
-from compatkit.resolve.resolution import Options, Resolved, normalised_digest, resolve_request
+from compatkit.resolve.normal_form import normalised
+
+if TYPE_CHECKING:
+    from compatkit.resolve.resolution import Options, Resolved
 
 
 def amended_resolution(
     project: Path, changes: Request, platform: Platform, catalog: Catalog, options: Options, *, fresh: bool = False
 ) -> tuple[Manifest, Resolved]:
     """Amend the manifest's request with `changes` and lock it. `fresh`, or naming another stack, starts anew."""
+    from compatkit.resolve.resolution import resolve_request
+
     manifest = read_manifest(project)
     fresh = fresh or changes.stack not in (None, manifest.request.stack)
     request = changes if fresh else manifest.request.amended(changes)
@@ -51,7 +57,7 @@ def current_lock(project: Path, platform: Platform, catalog: Catalog) -> Lock:
     if not path.is_file():
         raise InputError("no-lock", f"{project} has no lock for {platform}.", "Run `compatkit resolve` there.")
     lock = read_lock(path)
-    if lock.header.request != normalised_digest(request, catalog):
+    if lock.header.request != normalised(request, catalog).digest:
         raise InputError(
             "stale-lock", f"{MANIFEST_NAME} has changed since {path.name} was written.", "Run `compatkit resolve`."
         )

@@ -9,18 +9,17 @@ from typing import Literal
 
 from packaging.utils import canonicalize_name
 
-from compatkit.core.errors import InputError
 from compatkit.matrix.carla import find_release
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.evidence import Evidence, Level
 from compatkit.matrix.lock import Lock
-from compatkit.matrix.packages import load_facts
 from compatkit.matrix.platforms import Platform
 from compatkit.matrix.request import Request, combined
 from compatkit.matrix.stacks import Stack, load_stacks
-from compatkit.resolve.accelerator import local_builds
 from compatkit.resolve.carla import client_names, no_client, third_party_client
 from compatkit.resolve.choice import Match, any_lock, matching_stacks, nearest_stack, subject
+from compatkit.resolve.normal_form import normalised
+from compatkit.resolve.notes import lock_notes
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def resolve_request(
     request: Request, platform: Platform, catalog: Catalog, options: Options, previous: Lock | None = None
 ) -> Resolved:
     """`previous` is the lock whose pins are to be kept; it may be another platform's."""
-    request = _normalised(request, catalog)
+    request = normalised(request, catalog)
     previous = None if options.upgrade else previous
     matches = [match for match in matching_stacks(request, platform, catalog) if _obeys_own_rules(match, catalog)]
     notes: list[str] = []
@@ -75,9 +74,7 @@ def resolve_request(
         _require_official_client(lock, catalog, options.carla_root)
     own = next((match for match in matches if _same_pins(match.lock, lock, catalog)), None)
     record = own.stack.evidence(lock) if own else None
-    notes += (
-        _client_notes(lock, catalog) + _accelerator_notes(lock, request, catalog) + (_stack_notes(own) if own else [])
-    )
+    notes += lock_notes(lock, request, own.stack if own else None, catalog)
     summary = Resolution(
         stack=own.stack.name if own else None,
         python=lock.header.python,
@@ -91,28 +88,6 @@ def resolve_request(
         why={pin.name: pin.why for pin in lock.pins if pin.why},
     )
     return Resolved(lock.with_header(request=request.digest), summary, record)
-
-
-def normalised_digest(request: Request, catalog: Catalog) -> str:
-    return _normalised(request, catalog).digest
-
-
-def _normalised(request: Request, catalog: Catalog) -> Request:
-    """`--with carla==0.9.12` means `--carla 0.9.12`."""
-    if not request.selects_versions:
-        raise InputError(
-            "empty-request",
-            "Nothing says which versions are wanted.",
-            "Give a selector, as in `compatkit resolve --carla 0.9.11`; `compatkit matrix list` shows the stacks.",
-        )
-    if request.shims:
-        from compatkit.matrix.shims import select_shims
-
-        select_shims(catalog, request.shims)
-    if client := combined(request.requires).get("carla"):
-        others = tuple(each for each in request.requires if canonicalize_name(each.name) != "carla")
-        return dataclasses.replace(request, carla=request.carla or str(client.specifier) or ">0", requires=others)
-    return request
 
 
 def _is_current(lock: Lock, request: Request, platform: Platform) -> bool:
@@ -211,34 +186,3 @@ def _require_official_client(lock: Lock, catalog: Catalog, root: Path | None) ->
         install = find_install(catalog, root)
         if not (install and pick_client(install, release, lock.python_minor, lock.header.platform)):
             raise no_client(release, lock.python_minor, refused=True)
-
-
-def _client_notes(lock: Lock, catalog: Catalog) -> list[str]:
-    if lock.header.carla is None:
-        return []
-    release = find_release(catalog, lock.header.carla)
-    third_party = third_party_client(release)
-    if third_party and third_party.name in lock.packages:
-        return [
-            f"CARLA {release.version} has no official wheel. Its egg is used if CARLA_ROOT names your install; "
-            f"otherwise {third_party.name}, a third party's build, pinned by hash. --official-only refuses that one."
-        ]
-    if not client_names(release) & lock.packages.keys():
-        return [f"The CARLA {release.version} client comes from your install: set CARLA_ROOT before `compatkit sync`."]
-    return []
-
-
-def _accelerator_notes(lock: Lock, request: Request, catalog: Catalog) -> list[str]:
-    if request.accelerator is None:
-        return []
-    return [
-        f"This is the default build of {name}. Its +{local} builds are on its own index: add that as an "
-        f"extra index and resolve with --upgrade-package {name}."
-        for name, local in local_builds(lock.packages, request.accelerator, lock.header.platform, load_facts(catalog))
-    ]
-
-
-def _stack_notes(match: Match) -> list[str]:
-    recipe = match.stack.recipe
-    notes = [recipe.note] if recipe.note else []
-    return notes + ([f"The stack {recipe.see} has the same recipe, and its own evidence."] if recipe.see else [])

@@ -4,6 +4,7 @@ import pytest
 
 from compatkit.cli.annotations import annotation
 from compatkit.diagnose.finding import Finding, Fix, Location
+from tests.support.lab import write
 
 BROKEN = "ray==1.1.0\nprotobuf==4.21.1\n"
 
@@ -80,3 +81,16 @@ def test_a_folder_without_python(cli):
 @pytest.mark.parametrize("arguments", [("--carla-server", "2000"), ("--as-of", "2020-01-01"), ("--github",)])
 def test_bad_usage(cli, arguments):
     assert cli("check", "--json", *arguments).json["error"]["code"] == "usage"
+
+
+def test_a_client_asked_for_as_a_package_does_not_make_the_lock_stale(cli, project):
+    assert cli("resolve", "--with", "carla==0.9.11", "--platform", "linux-x86_64").status == 0
+    findings = cli("check", "--json", "--platform", "linux-x86_64").json["findings"]
+    assert "stale-lock" not in [finding["rule"] for finding in findings]
+
+
+def test_a_shim_that_is_offered_for_another_environment_names_it(cli, project):
+    write(project / "old env/pyvenv.cfg", "version = 3.8.10\n")
+    for name, version in (("ray", "1.1.0"), ("protobuf", "4.21.1")):
+        write(project / f"old env/lib/python3.8/site-packages/{name}-{version}.dist-info/METADATA", "")
+    assert 'compatkit shims enable protobuf-old-generated-code --env "old env"\n' in cli("check", "old env").out

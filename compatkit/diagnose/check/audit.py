@@ -154,7 +154,10 @@ class _Audit:
         return installed_choices(self.catalog, environment, base)
 
     def check_lock(self, lock: Lock, path: Path) -> None:
-        if lock.header.request != self.manifest.request.digest:
+        from compatkit.resolve.normal_form import normalised
+
+        request = self.manifest.request
+        if lock.header.request != (normalised(request, self.catalog) if request.selects_versions else request).digest:
             fix = Fix("Lock what it asks for now.", "compatkit resolve")
             message = f"{MANIFEST_NAME} has changed since this lock was made."
             self.findings.append(Finding("stale-lock", "warning", (), message, (fix,), at(path)))
