@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from compatkit.project.source.guards import last_name
@@ -21,6 +22,8 @@ _SETTING = re.compile(
 _SECTION = re.compile(r"""(?m)^(?P<indent> *)(?:["']?(?P<key>[\w-]+)["']?: *\{?|\[(?P<table>[\w.-]+)\]) *$""")
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])#.*")
 _LONGEST_RANGE = 64
+# A file that names more is data, such as a log of connections.
+_MOST_SETTINGS = 200
 
 
 class Port(NamedTuple):
@@ -33,11 +36,11 @@ class Port(NamedTuple):
 def ports_in_text(text: str) -> Iterator[Port]:
     """In YAML, JSON, TOML and INI files and in shell commands."""
     text = _COMMENT.sub("", text)
-    for setting in _SETTING.finditer(text):
-        if _names_port(setting["name"]):
-            words = _words(setting["name"], _section(text, setting.start()))
-            line = text.count("\n", 0, setting.start()) + 1
-            yield from (Port(int(number), line, words) for number in _NUMBER.findall(setting["value"]))
+    settings = (setting for setting in _SETTING.finditer(text) if _names_port(setting["name"]))
+    for setting in islice(settings, _MOST_SETTINGS):
+        words = _words(setting["name"], _section(text, setting.start()))
+        line = text.count("\n", 0, setting.start()) + 1
+        yield from (Port(int(number), line, words) for number in _NUMBER.findall(setting["value"]))
 
 
 def ports_in_python(text: str) -> list[Port]:

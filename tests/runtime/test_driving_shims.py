@@ -21,7 +21,7 @@ def test_vectors_in_the_plane_have_a_cross_product(differential):
             np.cross(flat.T, flat.T[::-1], axis=0),
             np.cross(solid, [0, 0, 1]),
         ]:
-            print(product.shape, product.dtype, product.tolist())
+            print(product.shape, product.dtype, (product + 0).tolist())  # The sign of a zero may differ.
         try:
             np.cross([1, 2, 3, 4], [1, 2])
         except ValueError:
