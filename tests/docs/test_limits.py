@@ -1,0 +1,26 @@
+import re
+
+from compatkit.diagnose.logs import reading
+from compatkit.index.history import archives
+from compatkit.project import dependencies, walk
+from compatkit.project.readers import entries, lists, script
+from compatkit.project.source import scan
+from compatkit.simulator.standin import rpc
+from compatkit.smoke import working_copy
+from compatkit.verify import jobs, sweep
+from tests.docs.pages import ROOT
+
+UNITS = {"MB": 10**6, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+
+
+def test_the_page_gives_the_limits_that_the_code_has():
+    cells = re.findall(r"(?m)^\|[^|]+\| (\d[^|]+)\|", (ROOT / "docs/limits.md").read_text("utf-8"))
+    figures = re.findall(r"(\d[\d,]*) (\w+)", " ".join(cells))
+    assert [int(number.replace(",", "")) * UNITS.get(unit, 1) for number, unit in figures] == [
+        *(dependencies.LARGEST_FILE, lists._MOST_LINES, entries._LONGEST, script._MOST_STEPS),
+        *(scan._SCANNERS[suffix][1] * UNITS["MB"] for suffix in (".py", ".ipynb", ".yml")),
+        walk._PATIENCE,
+        *(reading.MAX_LOG_SIZE, reading._WHOLE, reading.MAX_LINE),
+        *(working_copy.LARGEST_FILE, working_copy.MOST_BYTES, working_copy.MOST_FILES),
+        *(archives.MAX_DOWNLOAD, rpc._LONGEST_MESSAGE, sweep.MOST_CELLS, jobs.MOST_JOBS),
+    ]
