@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -77,10 +78,11 @@ class Stack:
     def evidence_path(self, platform: Platform) -> Path:
         return self.lock_path(platform).with_suffix(".evidence.json")
 
-    def lock(self, platform: Platform) -> Lock | None:
-        """The lock for `platform`, unless there is none or the stack changed since."""
+    def lock(self, platform: Platform, holding: Iterable[str] = ()) -> Lock | None:
+        """The lock for `platform`, unless there is none, the stack changed since, or it lacks one of `holding`."""
         path = self.lock_path(platform)
-        lock = _parsed_lock(read_text(path), path) if path.is_file() else None
+        text = read_text(path) if path.is_file() else None
+        lock = _parsed_lock(text, path) if text is not None and all(f"\n{name}==" in text for name in holding) else None
         return lock if lock and lock.header.request == self.request.digest else None
 
     def evidence(self, lock: Lock) -> Evidence | None:

@@ -44,7 +44,7 @@ def matching_stacks(request: Request, platform: Platform, catalog: Catalog) -> l
         Match(stack, lock)
         for stack in stacks
         if _could_satisfy(stack, request, platform, catalog)
-        and (lock := stack.lock(platform))
+        and (lock := stack.lock(platform, holding=map(name_of, _wanted(request, platform, catalog))))
         and all(_is_locked(wanted, lock) for wanted in _wanted(request, platform, catalog))
         and not (request.no_shims and set(lock.header.shims) - set(request.shims))
     ]

@@ -19,8 +19,10 @@ def build_pins(
     pins = []
     for name in tools:
         for version, files in reversed(usable_releases(index, name).items()):
+            if day and (released(files) or day) > day:
+                continue
             hashes = {file.sha256 for file in files if file.sha256 and has_wheel([file], python, platform)}
-            if hashes and (day is None or (released(files) or day) <= day):
+            if hashes:
                 pins.append(Pin(name, version, tuple(sorted(hashes))))
                 break
     return tuple(pins)
