@@ -74,6 +74,8 @@ def follow(project, tmp_path, cli):
         unpack(lay_out_venv(home / name, "3.12.1"), "gym", "0.26.2")
     variables = {**os.environ, "PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}"}
     variables = {name: value for name, value in variables.items() if name not in ("VIRTUAL_ENV", "CONDA_PREFIX")}
+    # Pruning must not take the developer's own caches.
+    empty_caches = {"COMPATKIT_CACHE": str(home / "cache"), "UV_CACHE_DIR": str(home / "uv")}
 
     def run(page, lines):
         named = {found[1]: block for block in page.blocks("toml") if (found := re.match(r"# (\S+\.toml)\n", block))}
@@ -87,7 +89,8 @@ def follow(project, tmp_path, cli):
             line = re.sub(
                 r"(?<= )(?:~|/tmp)/", f"{home}/", re.sub(r"\S*bin/compatkit", "compatkit", " && ".join(steps))
             )
-            done = subprocess.run(["bash", "-c", line], env=variables, capture_output=True, text=True, input="")
+            chosen = variables | (empty_caches if "compatkit cache" in line else {})
+            done = subprocess.run(["bash", "-c", line], env=chosen, capture_output=True, text=True, input="")
             command = calls_of(shown)[-1].split()[0]
             found_something = command in FINDING and done.returncode == 1 and done.stdout
             assert done.returncode == 0 or found_something, f"{shown.line}\n{done.stdout}\n{done.stderr}"
