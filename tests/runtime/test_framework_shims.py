@@ -53,6 +53,25 @@ TORCH = {
             print(scheduler.get_last_lr())
         """,
     ),
+    "torch-unchecked-samples": (
+        "to be within the support",
+        """
+        import torch
+        print(torch.distributions.Uniform(0.0, 2.0).log_prob(torch.tensor([1.0, 3.0])).tolist())
+        """,
+    ),
+    "torch-plain-step-counts": (
+        "list of singleton tensors",
+        """
+        import torch
+        weight = torch.ones(1, requires_grad=True)
+        optimizer = torch.optim.Adam([weight], lr=0.1)
+        optimizer.state[weight].update(step=0, exp_avg=torch.zeros(1), exp_avg_sq=torch.zeros(1))
+        for _ in range(2):
+            (weight**2).sum().backward(), optimizer.step()
+        print("%.4f" % weight.item())
+        """,
+    ),
     "torch-load-pickles": (
         "Weights only load failed",
         """
@@ -151,6 +170,30 @@ FILES = {"layers.py": "import tensorflow as tf\ndef keep_all(x):\n    return tf.
 def test_old_torch_code_gives_the_old_result(differential, shim):
     fails_with, program = TORCH[shim]
     differential.check(shim, program, new=NEW_TORCH, old=OLD_TORCH, fails_with=fails_with)
+
+
+# These broke before the oldest torch that is tested here, so their results are worked out by hand.
+OLDER_TORCH = {
+    "torch-scalar-index": ("0-dim tensor", "print(torch.ones(3).sum().data[0], torch.ones(1)[0].dim())", "3.0 0"),
+    "torch-byte-masks": (
+        "with a bool tensor",
+        "x = torch.tensor([1.0, 2]); print((x * (1 - (x > 1))).tolist(), x.masked_fill(x.byte() - 1, 7).tolist())",
+        "[1.0, 0.0] [1.0, 7.0]",
+    ),
+    "torch-unseen-updates": (
+        "modified by an inplace operation",
+        "w = torch.ones(1, requires_grad=True); loss = (w * w).sum(); loss.backward(retain_graph=True)\n"
+        "torch.optim.SGD([w], lr=0.25).step(); w.grad = None; loss.backward(); print(w.item(), w.grad.item())",
+        "0.5 1.0",
+    ),
+}
+
+
+@pytest.mark.parametrize("shim", OLDER_TORCH)
+def test_what_older_torch_let_pass(differential, shim):
+    fails_with, program, printed = OLDER_TORCH[shim]
+    shimmed = differential.check(shim, f"import torch\n{program}", new=NEW_TORCH, old=None, fails_with=fails_with)
+    assert shimmed.out.strip() == printed
 
 
 @pytest.mark.parametrize("shim", TENSORFLOW)

@@ -21,7 +21,7 @@ RAY_1_1 = packages(
     contained=True,
 )
 RAY_1_13 = packages(
-    "3.9", "ray[tune]==1.13.0 numpy==1.23.5 protobuf==3.20.1 setuptools==66.1.1", as_of="2022-06-15", contained=True
+    "3.9", "ray[tune]==1.13.0 numpy==1.22.4 protobuf==3.20.1 setuptools==66.1.1", as_of="2022-06-15", contained=True
 )
 NEW_RAY = packages("3.12", "ray==2.61.0", as_of=TODAY, contained=True)
 

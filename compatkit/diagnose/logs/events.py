@@ -263,7 +263,9 @@ class _Reader:
 
     def _emit(self, event: Event) -> None:
         earlier = self._last if self._linked else None
-        event.frames, event.speaker = self._frames, self._speaker
+        # The shims and the probe only pass calls on.
+        event.frames = [frame for frame in self._frames if "/compatkit_runtime/" not in frame.path]
+        event.speaker = self._speaker
         event.chain = earlier.chain if earlier else min([event.line, *self._numbers])
         event.carries_on = self._carries_on or bool(earlier and earlier.carries_on)
         self._log.assign([*self._numbers, event.line], event)

@@ -3,6 +3,7 @@
 import pytest
 from packaging.version import Version
 
+from compatkit.diagnose.explain import explain_log
 from compatkit.diagnose.finding import Location
 
 SITE = "/env/lib/python3.9/site-packages"
@@ -261,3 +262,15 @@ def test_a_package_missing_from_a_known_environment_is_an_error(explain):
 def test_one_release_under_two_names_is_harmless(explain):
     (finding,) = explain("WARNING: Client API version = 0.9.11-1-gf3282be1\nWARNING: Simulator API version = 0.9.11")
     assert (finding.severity, "harmless" in finding.message) == ("info", True)
+
+
+def test_the_runtimes_own_frames_are_never_blamed(catalog):
+    log = (
+        "Traceback (most recent call last):\n"
+        '  File "/home/a/train.py", line 3, in <module>\n    env.step(0)\n'
+        '  File "/v/lib/python3.9/site-packages/compatkit_runtime/probe/wrapping.py", line 9, in counted\n    call()\n'
+        '  File "/v/lib/python3.9/site-packages/gym/core.py", line 5, in step\n    check()\n'
+        "ValueError: something new\n"
+    )
+    (finding,) = explain_log(log, catalog)
+    assert "gym" in finding.message and "runtime" not in repr(finding)

@@ -25,6 +25,10 @@ def install(shim: Shim, spaces: Any) -> None:
     _accept_wider_numbers(shim, spaces)
     if type(spaces.Discrete(1).n) is not int:
         _count_in_plain_integers(shim, spaces)
+    try:
+        spaces.Discrete(0)
+    except (AssertionError, ValueError):
+        _allow_no_choices(shim, spaces)
 
 
 def _allow_assignment(shim: Shim, cls: Any, name: str) -> None:
@@ -66,6 +70,21 @@ def _count_in_plain_integers(shim: Shim, spaces: Any) -> None:
         if is_old(sys._getframe(1), behind=root_of(spaces).__name__ + "."):
             shim.fire()
             self.n = int(self.n)
+
+    spaces.Discrete.__init__ = __init__
+
+
+def _allow_no_choices(shim: Shim, spaces: Any) -> None:
+    """Old environments make `Discrete(0)` for a kind of action that their agents lack."""
+    strict = spaces.Discrete.__init__
+
+    @functools.wraps(strict)
+    def __init__(self: Any, n: Any, *arguments: Any, **keywords: Any) -> None:
+        is_empty = getattr(n, "ndim", 0) == 0 and n == 0
+        strict(self, 1 if is_empty else n, *arguments, **keywords)
+        if is_empty:
+            shim.fire()
+            self.n = 0
 
     spaces.Discrete.__init__ = __init__
 

@@ -57,8 +57,10 @@ def _file_backend(shim: Shim, backend: Any) -> Any:
 def _choosing_files(shim: Shim, real: Any) -> Any:
     @functools.wraps(real)
     def choose(*arguments: Any, **keywords: Any) -> Any:
-        named = {key: _file_backend(shim, keywords[key]) for key in ("backend", "newbackend") if key in keywords}
-        return real(*[_file_backend(shim, first) for first in arguments[:1]], *arguments[1:], **{**keywords, **named})
+        keywords.update(
+            {key: _file_backend(shim, keywords[key]) for key in ("backend", "newbackend") if key in keywords}
+        )
+        return real(*[_file_backend(shim, first) for first in arguments[:1]], *arguments[1:], **keywords)
 
     return choose
 
@@ -105,6 +107,8 @@ def watch_pygame(shim: Shim, pygame: Any) -> None:
     def set_mode(*arguments: Any, **keywords: Any) -> Any:
         if not has_display():
             report(shim, "pygame draws in memory and shows no window.")
+            # Unless a depth is asked for, pygame 1 draws in 8 bits here, which take no colour arrays.
+            arguments = (*(*arguments, 0)[:2], 32) if len(arguments) in (1, 2) and not keywords else arguments
         return real(*arguments, **keywords)
 
     pygame.display.set_mode = set_mode

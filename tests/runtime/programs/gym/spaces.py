@@ -16,4 +16,4 @@ print(box.contains(np.array([0.5, 1.0])), box.contains(np.array([0.5, 1.5])), bo
 print(spaces.Dict({"box": box}).contains({"box": np.zeros(2)}), json.dumps(spaces.Discrete(3).n))
 box = copy.deepcopy(box)
 box.shape = (1, 2)
-print(box.shape, Corners().shape)
+print(box.shape, Corners().shape, spaces.Discrete(0).n)
