@@ -49,6 +49,7 @@ class Catalog:
                 (Document(path, source), schema.load(kind, path))
                 for source in self.sources
                 for path in sorted(source.matrices.glob(pattern))
+                if not path.name.startswith(".")  # macOS and editors leave such files beside the real ones.
             ]
         return self._loaded[pattern, kind]
 

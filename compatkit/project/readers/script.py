@@ -24,7 +24,7 @@ def setup_arguments(tree: ast.Module) -> tuple[dict[str, Value], int]:
     for function in list(script.functions.values()):
         if _SETUP not in script.names:
             script.call(function, [], {})
-    arguments = script.names.get(_SETUP)
+    arguments = script.names.get(_SETUP, {"install_requires": None} if script.is_spent else None)
     return arguments if isinstance(arguments, dict) else {}, script.line
 
 
@@ -39,14 +39,18 @@ class _Script:
         self._results: list[list[Value]] = []
         self._steps = 0
 
+    @property
+    def is_spent(self) -> bool:
+        return self._steps > _MOST_STEPS
+
     def run(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
             self._steps += 1
-            if self._steps < _MOST_STEPS or not self._results:
+            if not self.is_spent or not self._results:
                 self._statement(statement)
 
     def call(self, function: ast.FunctionDef, arguments: list[Value], keywords: dict[str, Value]) -> Value:
-        if len(self._results) >= _DEEPEST_CALL or self._steps > _MOST_STEPS:
+        if len(self._results) >= _DEEPEST_CALL or self.is_spent:
             return None
         parameters = [parameter.arg for parameter in function.args.args]
         defaults = dict(zip(reversed(parameters), map(self._value, reversed(function.args.defaults)), strict=False))
@@ -111,7 +115,7 @@ class _Script:
                 rounds = [[(target, item)] for item in _elements(self._value(source), source.lineno)]
         for bindings in rounds:
             self._steps += 1
-            is_spent = self._steps > _MOST_STEPS
+            is_spent = self.is_spent
             for variable, value in bindings:
                 self._store(variable, None if is_spent else value)
             yield

@@ -90,6 +90,11 @@ def test_a_script_that_would_never_end_is_still_read(read, code):
     assert grouped(read(f"{code}\nsetup(install_requires=['six'])")) == ["six"]
 
 
+def test_a_script_that_is_given_up_before_its_call_says_so(read):
+    code = "def main():\n  l = 'a b c d e f g h'.split()\n  x = [a" + " for a in l" * 12 + "]\n  setup(name='x')"
+    assert len(read(code).unread) == 1
+
+
 EXPRESSIONS = st.recursive(
     st.sampled_from(["x", "'gym'", "'%s{}'", "''", "[]", "{}", "1", "'requirements/dev.txt'", "f()"]),
     lambda inner: st.builds(
