@@ -9,20 +9,23 @@ __all__ = [
     "CompatkitError",
     "Finding",
     "Resolution",
+    "ReviveResult",
     "SmokeResult",
     "check_path",
     "explain_log",
     "resolve_project",
+    "revive_project",
     "smoke_project",
     "sync_project",
 ]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from compatkit.api import check_path, explain_log, resolve_project, smoke_project, sync_project
+    from compatkit.api import check_path, explain_log, resolve_project, revive_project, smoke_project, sync_project
     from compatkit.core.errors import CompatkitError
     from compatkit.diagnose.finding import Finding
     from compatkit.resolve.resolution import Resolution
+    from compatkit.revive.revival import ReviveResult
     from compatkit.smoke.runner import SmokeResult
 else:
 

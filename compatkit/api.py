@@ -10,11 +10,15 @@ from pathlib import Path
 from compatkit.core.errors import CompatkitError as CompatkitError
 from compatkit.core.errors import InputError
 from compatkit.diagnose.finding import Finding
+from compatkit.infer.occasion import calls_for_inference
+from compatkit.infer.project import infer_project, make_brief
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.manifest import require_project
 from compatkit.matrix.platforms import PLATFORMS, Platform, host_platform
 from compatkit.matrix.request import Request, SmokeSpec, parse_requirement
 from compatkit.resolve.resolution import Options, Resolution
+from compatkit.revive.budget import Budget
+from compatkit.revive.revival import ReviveResult, revive
 from compatkit.smoke.runner import RunOptions, SmokeResult
 
 Folder = str | os.PathLike[str]
@@ -31,19 +35,37 @@ def resolve_project(
     platform: Platform | None = None,
     matrices: Iterable[Folder] = (),
 ) -> Resolution:
-    """Add these wishes to the project's manifest, and write it and its lock."""
+    """Add these wishes to the project's manifest, and write it and its lock. With none, infer them from the code."""
     from compatkit.resolve import project as files
 
     if platform not in (None, *PLATFORMS):
         raise InputError("usage", f"{platform!r} is not a platform.", f"Use one of {', '.join(PLATFORMS)}.")
-    try:
-        listed = [requires] if isinstance(requires, str) else requires
-        request = Request(stack, python, carla, tuple(map(parse_requirement, listed)), as_of)
-    except ValueError as error:
-        raise InputError("usage", str(error), "Correct that argument.") from error
-    return files.resolve_project(
-        Path(project), request, platform or host_platform(), _catalog(matrices), Options()
-    ).summary
+    request, catalog = _request(stack, python, carla, requires, as_of), _catalog(matrices)
+    folder, platform = Path(project), platform or host_platform()
+    if calls_for_inference(folder, request, catalog, fresh=False):
+        return infer_project(make_brief(folder, (), request, (), platform, Options()), catalog)
+    return files.resolve_project(folder, request, platform, catalog, Options()).summary
+
+
+def revive_project(
+    project: Folder = ".",
+    *,
+    command: Sequence[str] = (),
+    modern: bool = False,
+    requires: Iterable[str] = (),
+    python: str | None = None,
+    siblings: Iterable[Folder] = (),
+    attempts: int = Budget.attempts,
+    timeout: float = Budget.timeout,
+    matrices: Iterable[Folder] = (),
+) -> ReviveResult:
+    """Get `command`, else the README's, training, and keep what worked. This runs the repository's code, contained."""
+    if isinstance(command, str) or attempts < 1 or timeout <= 0:
+        message = "`command` is a list of arguments, and `attempts` and `timeout` are above 0."
+        raise InputError("usage", message, "Correct the call.")
+    request = _request(None, python, None, requires, None)
+    brief = make_brief(Path(project), command, request, _paths(siblings), host_platform(), Options(), modern=modern)
+    return revive(brief, _catalog(matrices), Budget(attempts=attempts, timeout=timeout), None)
 
 
 def sync_project(project: Folder = ".", *, matrices: Iterable[Folder] = ()) -> Path:
@@ -81,5 +103,19 @@ def explain_log(log: str, *, matrices: Iterable[Folder] = ()) -> list[Finding]:
     return explain.explain_log(log, _catalog(matrices))
 
 
+def _request(
+    stack: str | None, python: str | None, carla: str | None, requires: Iterable[str], as_of: date | None
+) -> Request:
+    try:
+        listed = [requires] if isinstance(requires, str) else requires
+        return Request(stack, python, carla, tuple(map(parse_requirement, listed)), as_of)
+    except ValueError as error:
+        raise InputError("usage", str(error), "Correct that argument.") from error
+
+
+def _paths(folders: Iterable[Folder]) -> list[Path]:
+    return [Path(folders)] if isinstance(folders, (str, os.PathLike)) else list(map(Path, folders))
+
+
 def _catalog(matrices: Iterable[Folder]) -> Catalog:
-    return Catalog(map(Path, [matrices] if isinstance(matrices, str) else matrices))
+    return Catalog(_paths(matrices))

@@ -11,6 +11,7 @@ from compatkit.index.settings import configured_settings
 from compatkit.matrix.catalog import Catalog
 from compatkit.toolchain.interpreters import find_interpreter
 from compatkit.toolchain.uv import Uv
+from tests.support import repositories
 from tests.support.index import LocalIndex
 from tests.support.lab import publish, write_matrices
 
@@ -114,4 +115,13 @@ def lab(local_index, tmp_path, monkeypatch, cli):
     monkeypatch.setenv("COMPATKIT_MATRICES", str(folder))
     locked = cli("matrix", "lock")
     assert locked.status == 0, locked
+    return folder
+
+
+@pytest.fixture
+def arena(local_index, tmp_path, monkeypatch):
+    """The folder of a lab's matrices, in use, that know the tiny packages of the small repositories."""
+    repositories.publish(local_index)
+    folder = repositories.write_all(tmp_path / "arena matrices", repositories.MATRICES)
+    monkeypatch.setenv("COMPATKIT_MATRICES", str(folder))
     return folder

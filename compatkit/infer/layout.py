@@ -27,6 +27,7 @@ class Layout:
         self.files: list[Path] = []
         self._python: set[Path] = set()
         self._folders: set[Path] = set()
+        self._built: set[Path] = set()
         # A module's name to the folders that hold one of that name.
         self._homes: dict[str, list[Path]] = {}
         # Folders whose packages an install would have provided.
@@ -47,8 +48,9 @@ class Layout:
                 self._folders.add(folder)
                 self._homes.setdefault(folder.name, []).append(folder.parent)
                 folder = folder.parent
-        built = dict.fromkeys([top, *(path.parent for path in files if path.name in BUILD_FILES)])
-        for folder in built:
+        built = [path.parent for path in files if path.name in BUILD_FILES]
+        self._built.update(built)
+        for folder in dict.fromkeys([top, *built]):
             inner = (folder / name for name in _SOURCE_FOLDERS)
             self.installable += [
                 folder,
@@ -56,6 +58,9 @@ class Layout:
             ]
         if top != self.root and self.is_package(top):
             self.installable.append(top.parent)  # The sibling is the package itself.
+
+    def is_built(self, folder: Path) -> bool:
+        return folder in self._built
 
     def is_package(self, folder: Path) -> bool:
         return folder / "__init__.py" in self._python

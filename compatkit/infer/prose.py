@@ -48,7 +48,7 @@ def read_mentions(lines: Lines, path: Path, namer: Namer) -> Iterator[Entry]:
         for name, version, is_open in _BADGE.findall(line):
             yield from _entries(name, ">=" if is_open else "==", version, path, number, namer)
         plain = re.sub(r"[*`]", "", _LINK.sub(lambda link: link[1] or "", line))
-        for clause in re.split(r"(?<=[a-z)])[.!;] |!!", plain):
+        for clause in re.split(r"(?<=[\w)])[.!;] (?=[A-Za-z])|!!", plain):
             for found in () if _DENIAL.search(clause) or " install " in clause else _MENTION.finditer(clause):
                 operator = ">=" if found["open"] else _OPERATORS.get(found["operator"], found["operator"])
                 yield from _entries(found["name"], operator, found["version"], path, number, namer)

@@ -163,7 +163,8 @@ class Reach:
             base = importer.parents[dots - 1]
         elif module := self._find(dotted, importer):
             base = module.base
-            if base not in self._first and level <= Level.DEFERRED:
+            # What is meant to be installed must be found by the programs that the command starts, too.
+            if (base not in self._first or self._layout.is_built(base)) and level <= Level.DEFERRED:
                 self.bases.setdefault(base, Reason(f"It holds `{parts[0]}`.", importer, each.line or None))
         else:
             if parts and all(map(str.isidentifier, parts)):

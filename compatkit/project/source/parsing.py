@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from typing import Any
+from typing import Any, cast
 
 from compatkit.project.source.facts import Syntax
 
@@ -55,7 +55,7 @@ def _salvage(text: str) -> list[ast.stmt]:
             line, column = node.start_pos
             is_statement = node.type.endswith(("_stmt", "def", "decorated"))
             if is_statement and (tree := _parse(f"if 1:\n {' ' * column}" + _body(node))):
-                statements += ast.increment_lineno(tree, line - 2).body
+                statements += cast(ast.If, ast.increment_lineno(tree, line - 2).body[0]).body
             else:
                 pending += reversed(getattr(node, "children", ()))
     except RecursionError:
