@@ -55,6 +55,10 @@ def pythons(file):
         ("-e git+https://example.org/envs.git@1a2b#egg=gym_envs-0.9.2", "gym_envs"),
         ("-e git+https://example.org/gym.git#egg=gym-dev", "gym"),
         ("git+https://example.org/x.git#egg=gym-2048[all]&subdirectory=py", "gym-2048[all]"),
+        ("conda install 'gym[atari]=0.21'", "gym[atari]==0.21.*"),
+        ("conda install gym[all]", "gym[all]"),
+        ("conda install \"numpy[version='>=1.19']\"", "numpy>=1.19"),
+        ("conda install 'numpy latest'", "numpy"),
         ("Successfully installed gym-notices-0.0.8", "gym-notices==0.0.8"),
     ],
 )

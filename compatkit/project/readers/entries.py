@@ -24,7 +24,11 @@ _ADDRESS = re.compile(
 # Old pip put a version or `-dev` after the name.
 _EGG = re.compile(r"[#&]egg=(\w[\w.-]*?)(?:-(?:dev|master|v?\d+\.\d[\w.+-]*))?(\[[\w,.-]*\])?(?![\w.-])")
 _NAMED_ADDRESS = re.compile(rf"({NAME} ?(?:\[[\w,. -]*\])?) ?@ ?(\S.*?)(?: ;(.*))?")
-_CONDA = re.compile(rf"(?:\S+::)?({NAME}) ?(?:\[(?:version=)?['\"]?([^]'\"]*)[^]]*\]|(.*))")
+# conda ignores pip's extras, which people write all the same.
+_CONDA = re.compile(
+    rf"(?:\S+::)?(?P<name>{NAME}) ?(?P<extras>\[[A-Za-z][\w, -]*\])? ?"
+    r"(?:\[(?:version=)?['\"]?(?P<bracketed>[^]'\"]*)[^]]*\]|(?P<plain>.*))"
+)
 _PYTHON_BUILD = re.compile(r"(?:^|_|\d)py(?:\d|h|_)")
 _LONGEST = 2000
 
@@ -55,15 +59,17 @@ def conda_entry(text: str, path: Path, line: int, catalog: Catalog) -> Entry:
     found = _CONDA.fullmatch(" ".join(text.split()))
     if not found:
         return Unread("it is not a requirement that conda accepts", path, line)
-    name, rest = found[1], re.sub(r"(?<=[<>=,|]) | (?=[,|])", "", found[2] or found[3] or "")
+    name, extras = found["name"], found["extras"] or ""
+    rest = re.sub(r"(?<=[<>=,|]) | (?=[,|])", "", found["bracketed"] or found["plain"] or "")
     version, build, *_ = [*re.split(r"(?<=[\w*])[= ]", rest), ""]
     specifier = _conda_specifier(version, exact=bool(build))
     if name.lower() == "python":
         return python_hint(specifier, path, line)
     if build.startswith("pypi"):
-        return pip_entry(name + specifier, path, line)
+        return pip_entry(f"{name} {specifier}", path, line)
     known = index_name(catalog, name) or (name if _PYTHON_BUILD.search(build) else None)
-    return Declared(_parse(known + specifier) or _parse(known) if known else None, path, line, conda_name=name)
+    requirement = _parse(f"{known}{extras} {specifier}") or _parse(known + extras) if known else None
+    return Declared(requirement, path, line, conda_name=name)
 
 
 def python_hint(specifier: str, path: Path, line: int) -> PythonHint | Unread:
