@@ -15,6 +15,8 @@ from urllib.parse import urlsplit
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from compatkit import __version__
+from compatkit.core import memory
 from compatkit.core.errors import CompatkitError
 from compatkit.core.files import file_sha256, text_sha256, write_text
 from compatkit.core.folders import cache_folder
@@ -126,9 +128,7 @@ class Index:
     def _listing(self, url: str, name: str) -> list[File]:
         if urlsplit(url).scheme not in ("http", "https"):
             page = url if "://" in url else Path(url).absolute().as_uri() + "/" * url.endswith("/")
-            return (
-                [] if page.startswith("file:") and not local_path(page).exists() else _as_files(self._fetch(page, name))
-            )
+            return _as_files(self._local_rows(page, name) if page.startswith("file:") else self._fetch(page, name))
         cached = cache_folder("index") / f"{name}-{text_sha256(url)[:16]}.json"
         try:
             if self.settings.offline or time.time() - cached.stat().st_mtime < FRESH_SECONDS:
@@ -139,6 +139,15 @@ class Index:
         if rows:
             write_text(cached, json.dumps(rows))
         return _as_files(rows)
+
+    def _local_rows(self, url: str, name: str) -> list[list[Any]]:
+        """A page is parsed once for as long as it stays the same, since the parser is slow to import."""
+        if not (path := local_path(url)).exists():
+            return []
+        key = ("page", __version__, url, name, memory.identity(path), memory.identity(path / "index.html"))
+        if not (kept := memory.recall(*key)):
+            memory.remember(kept := json.dumps(self._fetch(url, name)).encode(), *key)
+        return list(json.loads(kept))
 
     def _fetch(self, url: str, name: str) -> list[list[Any]]:
         import requests

@@ -3,8 +3,11 @@
 import pypi_simple
 import pytest
 
+from compatkit.index.client import Index
 from compatkit.index.default import default_index
 from compatkit.index.links import folder_rows
+from compatkit.index.settings import IndexSettings
+from tests.support.lab import write
 
 
 def test_the_default_index_is_the_librarys():
@@ -28,3 +31,15 @@ def test_a_folders_file_names_are_read_alike(tmp_path, file):
     version = pypi_simple.parse_filename(file, name)[1]
     assert [row[:2] for row in folder_rows(folder.as_uri(), name)] == [[version, file]]
     assert folder_rows(str(folder), "foo") == []
+
+
+def test_a_page_in_a_folder_is_read_again_when_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("COMPATKIT_CACHE", str(tmp_path / "cache"))
+
+    def versions():
+        return list(map(str, Index(IndexSettings((tmp_path / "simple").as_uri())).releases("foo")))
+
+    assert versions() == []
+    for version in ("1.0", "1.10"):
+        write(tmp_path / "simple/foo/index.html", f'<a href="foo-{version}.tar.gz">foo-{version}.tar.gz</a>')
+        assert versions() == versions() == [version]
