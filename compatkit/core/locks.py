@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,8 +14,8 @@ from compatkit.core.errors import CompatkitError
 
 _LEASE_NAME = ".compatkit-in-use"
 
-# Helper programs inherit these: if we are killed, nobody touches what they are still writing.
-held: set[int] = set()
+# Descriptor to the thread that holds it.
+_held: dict[int, int] = {}
 _leases: dict[Path, int] = {}
 
 
@@ -28,6 +29,11 @@ def exclusive(path: Path) -> Iterator[None]:
         yield
 
 
+def held_descriptors() -> list[int]:
+    """For helper programs to inherit: if we are killed, nobody touches what they are still writing."""
+    return [descriptor for descriptor, thread in _held.copy().items() if thread == threading.get_ident()]
+
+
 @contextmanager
 def _hold(file: Path, waiting: str) -> Iterator[None]:
     """Not filelock, whose import takes as long as a warm install, and whose file would stay in the user's project."""
@@ -37,11 +43,11 @@ def _hold(file: Path, waiting: str) -> Iterator[None]:
                 progress.report(waiting)
                 _lock(descriptor, wait=True)
             if _is_still(file, descriptor):
-                held.add(descriptor)
+                _held[descriptor] = threading.get_ident()
                 try:
                     yield
                 finally:
-                    held.discard(descriptor)
+                    del _held[descriptor]
                     file.unlink(missing_ok=True)
                     _unlock(descriptor)
                 return

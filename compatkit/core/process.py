@@ -55,7 +55,7 @@ def run(
                 env=env,
                 cwd=cwd,
                 start_new_session=not terminal,
-                pass_fds=tuple(locks.held),
+                pass_fds=locks.held_descriptors(),
             )
         except OSError as error:
             raise CompatkitError(

@@ -11,15 +11,18 @@ from pathlib import Path
 
 from compatkit.core.files import file_sha256
 
-_ENTRY_POINT = re.compile(r"\n(\w+(?:/__init__)?\.py),sha256=([\w-]+),(\d+)")
+_TOP_LEVEL = re.compile(r"^(\w+(?:/__init__)?\.py),sha256=([\w-]+),(\d+)\n", re.M)
+# The list is sorted, so a package's __init__.py comes early.
+_HEAD = 1 << 13
 
 
 def damaged_packages(site_packages: Path, *, thorough: bool) -> list[str]:
-    """Only the size of each top-level module is looked at, unless `thorough`: all else would double a warm sync."""
+    """Unless `thorough`, only the sizes of top-level modules are compared: more would slow every warm sync."""
     listed: dict[str, list[tuple[str, str, str]]] = {}
     for info in site_packages.glob("*.dist-info"):
-        text = (info / "RECORD").read_text("utf-8", "replace")
-        for file, digest, size in _rows(text) if thorough else _ENTRY_POINT.findall(f"\n{text}"):
+        with (info / "RECORD").open(encoding="utf-8", errors="replace") as stream:
+            text = stream.read(-1 if thorough else _HEAD)
+        for file, digest, size in _rows(text) if thorough else _TOP_LEVEL.findall(text):
             listed.setdefault(file, []).append((info.name.partition("-")[0], digest, size))
     # Packages may overwrite each other's files.
     return sorted(

@@ -11,6 +11,7 @@ import pypi_simple
 import requests
 from packaging.utils import canonicalize_name
 from requests.adapters import BaseAdapter, HTTPAdapter
+from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from compatkit import __version__
@@ -18,10 +19,21 @@ from compatkit.core.errors import CompatkitError
 from compatkit.index.links import local_path
 from compatkit.index.settings import IndexSettings, without_login
 
+LONGEST_PAUSE = 20
+
+
+class _Retry(Retry):
+    def parse_retry_after(self, retry_after: str) -> float:
+        """A server may ask for hours, or send nonsense."""
+        try:
+            return min(super().parse_retry_after(retry_after), LONGEST_PAUSE)
+        except InvalidHeader:
+            return 0
+
 
 class _Remote(HTTPAdapter):
     def __init__(self, settings: IndexSettings) -> None:
-        retry = Retry(total=4, backoff_factor=0.3, status_forcelist=(429, 500, 502, 503, 504), raise_on_status=False)
+        retry = _Retry(total=4, backoff_factor=0.3, status_forcelist=(429, 500, 502, 503, 504), raise_on_status=False)
         super().__init__(max_retries=retry)
         self._settings = settings
         # A file is fetched with the login of the index on the same host.

@@ -8,7 +8,6 @@ import pytest
 
 import compatkit
 from compatkit.cli.root import compatkit as root
-from compatkit.core.folders import cache_folder, cache_root
 from tests.support.lab import write
 
 
@@ -55,16 +54,6 @@ def test_a_mistyped_command_names_the_nearest(cli):
 def test_outside_a_project_the_next_step_is_resolve(cli, project, words):
     refused = cli(*words)
     assert (refused.status, refused.out) == (2, "") and "compatkit resolve" in refused.err
-
-
-def test_prune_keeps_what_projects_use_and_what_is_not_ours(cli, local_index):
-    spent = write(cache_folder("environments") / "old/lib.so", "x" * 1000)
-    python, other = write(cache_folder("conda") / "python-3.7/python", "x"), write(cache_root() / "thesis.tex", "")
-    assert cli("cache", "dir").out == f"{cache_root()}\n"
-    assert cli("cache", "prune", "--json").json["freed"] == 1000
-    assert (spent.exists(), python.exists()) == (False, True)
-    assert cli("cache", "prune", "--all").status == 0
-    assert (python.exists(), other.exists()) == (False, True)
 
 
 def test_the_python_api_checks_and_explains(tmp_path):

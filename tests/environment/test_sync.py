@@ -4,7 +4,6 @@ import errno
 import os
 import signal
 import subprocess
-import sys
 import threading
 
 import psutil
@@ -13,23 +12,12 @@ import pytest
 import compatkit
 from compatkit.core.process import stop_tree
 from tests.support.index import wheel_bytes
-from tests.support.lab import snapshot, write
-
-COMPATKIT = [sys.executable, "-m", "compatkit"]
+from tests.support.lab import COMPATKIT, leftovers, plots_version, snapshot, write
 
 
 @pytest.fixture(autouse=True)
 def resolved(lab, project, cli):
     assert cli("resolve", "--stack", "tiny").status == 0
-
-
-def plots_version(project):
-    code = "import plots; print(plots.__version__)"
-    return subprocess.check_output([project / ".venv/bin/python", "-c", code], text=True).strip()
-
-
-def leftovers(project):
-    return [path.name for path in project.glob(".venv.*") if path.is_dir()]
 
 
 def test_sync_builds_an_ordinary_environment_and_then_does_nothing(cli, project, local_index):

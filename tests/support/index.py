@@ -32,9 +32,13 @@ def wheel_bytes(name, version, *, requires=(), files=None, tag="py3-none-any", e
     return f"{module}-{version}-{tag}.whl", archive.getvalue()
 
 
-def sdist_bytes(name, version, files):
+def sdist_bytes(name, version, files, links=None):
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w:gz") as sdist:
+        for path, target in (links or {}).items():
+            entry = tarfile.TarInfo(f"{name}-{version}/{path}")
+            entry.type, entry.linkname = tarfile.SYMTYPE, str(target)
+            sdist.addfile(entry)
         for path, text in files.items():
             entry = tarfile.TarInfo(f"{name}-{version}/{path}")
             entry.size = len(text.encode())

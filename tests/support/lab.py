@@ -1,5 +1,6 @@
 """A lab's own matrices about tiny packages on a local index."""
 
+import subprocess
 import sys
 import textwrap
 
@@ -8,6 +9,7 @@ from compatkit.matrix.manifest import lock_path
 from compatkit.matrix.platforms import host_platform
 
 PYTHON = "{}.{}".format(*sys.version_info)
+COMPATKIT = [sys.executable, "-m", "compatkit"]
 
 STACK = f"""
 format = 1
@@ -70,5 +72,24 @@ def project_lock(project, platform=None):
     return read_lock(lock_path(project, platform or host_platform()))
 
 
+def plots_version(project):
+    code = "import plots; print(plots.__version__)"
+    return subprocess.check_output([project / ".venv/bin/python", "-c", code], text=True).strip()
+
+
+def leftovers(project):
+    return [path.name for path in project.glob(".venv.*") if path.is_dir()]
+
+
 def snapshot(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def damage(folder, pattern="**/*", content=b"\xffrubbish"):
+    """Overwrite files, or with no content delete them. What they are linked to elsewhere stays whole."""
+    files = [path for path in folder.glob(pattern) if path.is_file() and not path.is_symlink()]
+    assert files, f"{folder} has no {pattern}"
+    for path in files:
+        path.unlink()
+        if content is not None:
+            path.write_bytes(content)
