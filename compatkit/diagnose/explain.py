@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import IO, TYPE_CHECKING
 
@@ -33,14 +33,15 @@ def explain_log(
     *,
     versions: Versions | None = None,
     platform: Platform | None = None,
-    index: Index | None = None,
+    index: Index | Callable[[], Index] | None = None,
     installer: Installer = "pip",
     may_be_empty: bool = True,
 ) -> list[Finding]:
     """The fatal cause first, then the noise; nothing for a log without a failure.
 
     `versions` is the whole environment: a rule that it contradicts, or whose package it lacks, is not blamed.
-    Without an `index`, names that no rule knows are not looked up in their package's releases.
+    Without an `index`, names that no rule knows are not looked up in their package's releases. A function
+    in its place is called only then.
     """
     text = read_log(log, [symptom for rule in load_rules(catalog).values() for symptom in rule.symptom])
     if not may_be_empty and not text.strip():
@@ -53,7 +54,7 @@ def explain_log(
     if index and ranked and ranked[0].is_vague and (missing := case.missing(ranked[0].event)):
         from compatkit.diagnose.logs.by_history import with_history
 
-        findings[0] = with_history(case, index, ranked[0], missing)
+        findings[0] = with_history(case, index() if callable(index) else index, ranked[0], missing)
     return findings
 
 

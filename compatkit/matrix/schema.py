@@ -32,7 +32,8 @@ FORMAT = 1
 _Decoder = typing.Callable[[Any, str, list[str]], object]
 
 _PARSED: dict[object, tuple[typing.Callable[[str], object], str]] = {
-    Requirement: (Requirement, 'a requirement such as "ray==1.1.*"'),
+    # Rules repeat their conditions. What is decoded is shared, so it must be copied to be changed.
+    Requirement: (functools.lru_cache(maxsize=4096)(Requirement), 'a requirement such as "ray==1.1.*"'),
     SpecifierSet: (SpecifierSet, 'a specifier such as ">=1.2"'),
     Version: (Version, 'a version such as "1.2.0"'),
     re.Pattern: (re.compile, "a regular expression"),

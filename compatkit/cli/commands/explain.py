@@ -3,6 +3,7 @@ from __future__ import annotations
 import sys
 from contextlib import nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +11,9 @@ from compatkit.cli import options, output
 from compatkit.cli.findings import exit_status, print_findings
 from compatkit.core.errors import InputError
 from compatkit.matrix.catalog import Catalog
+
+if TYPE_CHECKING:
+    from compatkit.index.client import Index
 
 
 @click.command()
@@ -28,7 +32,6 @@ def command(log: Path | None, offline: bool, catalog: Catalog, as_json: bool) ->
       python train.py 2>&1 | compatkit explain
     """
     from compatkit.diagnose.explain import explain_log
-    from compatkit.index.client import Index
     from compatkit.matrix.manifest import find_project
 
     from_input = log is None or str(log) == "-"
@@ -38,7 +41,7 @@ def command(log: Path | None, offline: bool, catalog: Catalog, as_json: bool) ->
         findings = explain_log(
             stream,
             catalog,
-            index=None if offline else Index.configured(),
+            index=None if offline else _index,
             installer="compatkit" if find_project(Path.cwd()) else "pip",
             may_be_empty=False,
         )
@@ -53,3 +56,10 @@ def command(log: Path | None, offline: bool, catalog: Catalog, as_json: bool) ->
         output.say("No failure was found in this log.")
         output.next_advice("If there was one, include standard error: `2>&1`.")
     return exit_status(findings)
+
+
+def _index() -> Index:
+    """A known error needs neither the index nor the time to read its settings."""
+    from compatkit.index.client import Index
+
+    return Index.configured()

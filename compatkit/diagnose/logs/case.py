@@ -17,7 +17,7 @@ from compatkit.diagnose.fixes import Installer
 from compatkit.diagnose.logs.builds import failed_build
 from compatkit.diagnose.logs.events import Event, Log
 from compatkit.diagnose.logs.hints import python_in_paths, versions_in_text
-from compatkit.diagnose.logs.knowledge import Clues, load_clues, load_names, load_noise
+from compatkit.diagnose.logs.knowledge import Clues, Names, Noise
 from compatkit.diagnose.logs.missing import Missing, what_is_missing
 from compatkit.diagnose.logs.places import caller, installed_module, is_installed, is_standard
 from compatkit.matrix.catalog import Catalog
@@ -55,15 +55,15 @@ class Case:
 
     def __post_init__(self) -> None:
         self.rules = load_rules(self.catalog)
-        self.noise = load_noise(self.catalog)
-        self.names = load_names(self.catalog)
+        self.noise = self.catalog.merged("logs/noise.toml", Noise)
+        self.names = self.catalog.merged("logs/names.toml", Names)
         self.build = failed_build(self.log)
         self._packages_at: dict[str, str | None] = {}
         self._missing: dict[Event, Missing | None] = {}
 
     @cached_property
     def clues(self) -> Clues:
-        return load_clues(self.catalog)
+        return self.catalog.merged("logs/clues.toml", Clues)
 
     @cached_property
     def certain_versions(self) -> Versions:

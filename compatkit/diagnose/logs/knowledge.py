@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from compatkit.matrix.catalog import Catalog
-
 
 @dataclass(frozen=True)
 class Noise:
@@ -40,30 +38,3 @@ class Clue:
 class Clues:
     word: tuple[Clue, ...] = ()
     symbol: tuple[Clue, ...] = ()
-
-
-def load_noise(catalog: Catalog) -> Noise:
-    files = [file for _, file in catalog.documents("logs/noise.toml", Noise)]
-    return Noise(
-        tuple(pattern for file in files for pattern in file.consequences),
-        tuple(pattern for file in files for pattern in file.side_processes),
-        tuple(name for file in files for name in file.bystanders),
-        tuple(name for file in files for name in file.unlisted),
-    )
-
-
-def load_names(catalog: Catalog) -> Names:
-    files = [file for _, file in catalog.documents("logs/names.toml", Names)]
-    return Names(
-        {alias: module for file in files for alias, module in file.aliases.items()},
-        {module: package for file in files for module, package in file.modules.items()},
-    )
-
-
-def load_clues(catalog: Catalog) -> Clues:
-    """A lab's clues come before the shipped ones."""
-    files = [file for _, file in reversed(catalog.documents("logs/clues.toml", Clues))]
-    return Clues(
-        tuple(clue for file in files for clue in file.word),
-        tuple(clue for file in files for clue in file.symbol),
-    )

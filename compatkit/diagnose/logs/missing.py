@@ -14,36 +14,26 @@ _CALLED = rf"(?<![\w.])(?P<owner>{_DOTTED}(?:\.<locals>\.[\w.]{{1,100}})?)\(\)"
 
 Kind = Literal["module", "name", "member", "keyword", "arguments", "results"]
 
-_FORMS: list[tuple[Kind, re.Pattern[str]]] = [
-    ("module", re.compile(rf"[Nn]o module named {_Q}(?P<name>{_DOTTED})")),
+# Compiled only as far as they are tried.
+_FORMS: list[tuple[Kind, str]] = [
+    ("module", rf"[Nn]o module named {_Q}(?P<name>{_DOTTED})"),
     (
         "name",
-        re.compile(
+        (
             rf"cannot import name {_Q}(?P<name>\w+){_Q}"
             rf"(?: from (?:partially initialized module )?{_Q}(?P<owner>{_DOTTED}){_Q})?"
             r"(?: \(most likely[^)]*\))?(?: \((?P<path>[^)]*)\))?"
         ),
     ),
-    (
-        "name",
-        re.compile(
-            rf"[Mm]odule {_Q}(?P<owner>{_DOTTED}){_Q}(?: from '(?P<path>[^']*)')? has no attribute {_Q}(?P<name>\w+)"
-        ),
-    ),
-    ("name", re.compile(rf"Can't get attribute '(?P<name>\w+)' on <module '(?P<owner>{_DOTTED})'")),
-    ("name", re.compile(rf"{_Q}module{_Q} object has no attribute {_Q}(?P<name>\w+)")),
-    (
-        "member",
-        re.compile(rf"(?<![\w.])(?P<owner>{_DOTTED}){_Q} (?:object |instance )?has no attribute {_Q}(?P<name>\w+)"),
-    ),
-    (
-        "keyword",
-        re.compile(rf"{_CALLED} got (?:an unexpected|multiple values for)(?: keyword)? argument {_Q}(?P<name>\w+)"),
-    ),
-    ("keyword", re.compile(rf"unexpected keyword argument {_Q}(?P<name>\w+)")),
-    ("keyword", re.compile(r"'(?P<name>\w+)' is an invalid keyword argument(?: for (?P<owner>\w+)\(\))?")),
-    ("arguments", re.compile(rf"{_CALLED} (?:missing \d+ required|takes .{{1,40}}arguments?)")),
-    ("results", re.compile(r"values to unpack \(expected (?P<name>\d+)")),
+    ("name", rf"[Mm]odule {_Q}(?P<owner>{_DOTTED}){_Q}(?: from '(?P<path>[^']*)')? has no attribute {_Q}(?P<name>\w+)"),
+    ("name", rf"Can't get attribute '(?P<name>\w+)' on <module '(?P<owner>{_DOTTED})'"),
+    ("name", rf"{_Q}module{_Q} object has no attribute {_Q}(?P<name>\w+)"),
+    ("member", rf"(?<![\w.])(?P<owner>{_DOTTED}){_Q} (?:object |instance )?has no attribute {_Q}(?P<name>\w+)"),
+    ("keyword", rf"{_CALLED} got (?:an unexpected|multiple values for)(?: keyword)? argument {_Q}(?P<name>\w+)"),
+    ("keyword", rf"unexpected keyword argument {_Q}(?P<name>\w+)"),
+    ("keyword", r"'(?P<name>\w+)' is an invalid keyword argument(?: for (?P<owner>\w+)\(\))?"),
+    ("arguments", rf"{_CALLED} (?:missing \d+ required|takes .{{1,40}}arguments?)"),
+    ("results", r"values to unpack \(expected (?P<name>\d+)"),
 ]
 
 
@@ -74,7 +64,7 @@ class Missing:
 
 def what_is_missing(event: Event, aliases: dict[str, str]) -> Missing | None:
     for kind, form in _FORMS:
-        if found := form.search(event.text):
+        if found := re.search(form, event.text):
             groups = {key: value or "" for key, value in found.groupdict().items()}
             name, owner = groups.get("name", ""), groups.get("owner", "")
             if kind == "module":
