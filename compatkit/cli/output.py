@@ -34,7 +34,7 @@ class _Progress:
         self._line = StatusLine(lambda: width())
 
     def step(self, message: str) -> None:
-        say(message, dim=True, err=True)
+        (paragraph if _is_watched() else say)(message, dim=True, err=True)
         self.detail("")
 
     def detail(self, message: str) -> None:

@@ -60,11 +60,18 @@ def report(error: BaseException, arguments: Sequence[str]) -> int:
         error.show()
         return error.exit_code
     if isinstance(error, click.UsageError):
-        command = error.ctx.command_path if error.ctx else "compatkit"
-        error = InputError("usage", error.format_message(), f"See `{command} --help`.")
+        error = InputError("usage", error.format_message(), _usage_hint(error))
     elif isinstance(error, OSError):
         error = from_os_error(error)
     if not isinstance(error, CompatkitError):
         raise error
     output.print_error(error, as_json="--json" in takewhile(lambda word: word != "--", arguments))
     return error.exit_status
+
+
+def _usage_hint(error: click.UsageError) -> str:
+    if error.ctx is None:
+        return "See `compatkit --help`."
+    name, usage = error.ctx.command_path, " ".join(error.ctx.command.collect_usage_pieces(error.ctx))
+    is_stray = "extra argument" in error.message
+    return "Your own command goes after `--`. " * (is_stray and "-- COMMAND" in usage) + f"See `{name} --help`."

@@ -40,4 +40,4 @@ def _report_shims(records: str) -> None:
         fired = fired_shims(Path(records))
         remove_tree(Path(records))
         if fired:
-            output.say(f"Shims that fired: {', '.join(fired)}", err=True, dim=True)
+            output.paragraph(", ".join(fired), "Shims that fired: ", err=True, dim=True)

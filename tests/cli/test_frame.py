@@ -62,3 +62,8 @@ def test_the_python_api_checks_and_explains(tmp_path):
     (finding, *_) = compatkit.explain_log("AttributeError: module 'numpy' has no attribute 'bool'")
     assert isinstance(finding, compatkit.Finding) and "numpy" in finding.culprits
     assert all(hasattr(compatkit, name) for name in compatkit.__all__)
+
+
+def test_a_command_without_its_dashes_is_told_where_they_go(cli):
+    assert "goes after `--`" in cli("revive", ".", "python", "train.py").err
+    assert "goes after" not in cli("sync", ".", "more").err

@@ -50,3 +50,4 @@ def prune(everything: bool, as_json: bool) -> None:
         output.print_json({"freed": freed})
     else:
         output.say(f"Freed {freed / 1e9:.1f} GB." if freed >= 1e9 else f"Freed {freed / 1e6:.0f} MB.")
+        output.next_advice("For more, delete the .venv of projects that you are done with, and prune again.")
