@@ -71,9 +71,7 @@ def inputs_state(project: str) -> str:
     package = os.path.dirname(os.path.realpath(compatkit.__file__))
     matrices = [os.path.join(package, "data", "matrices"), os.path.join(os.path.dirname(package), "matrices")]
     matrices += filter(None, os.environ.get("COMPATKIT_MATRICES", "").split(os.pathsep))
-    own = sorted(
-        name for name in os.listdir(project) if name.startswith("compatkit.") and name[-5:] in (".toml", ".lock")
-    )
+    own = [name for name in _names(project) if name.startswith("compatkit.") and name.endswith((".toml", ".lock"))]
     state = [
         (project, os.path.realpath(os.path.join(project, ".venv")), _machine()),
         (compatkit.__version__, package, _identity(compatkit.__file__)),
@@ -102,22 +100,30 @@ def _tagged(tag: str, entries: list[str]) -> list[str]:
 
 
 def _machine() -> object:
-    """A cluster's nodes may share a home folder, and not a processor or a C library."""
+    """A cluster's nodes may share a home folder, and not a processor or a C library. Users may share a project."""
     if sys.platform == "win32":
         return sys.platform
     try:
-        return sys.platform, os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION")
+        library = os.confstr("CS_GNU_LIBC_VERSION")
     except (OSError, ValueError):
-        return sys.platform, os.uname().machine
+        library = None
+    return sys.platform, os.uname().machine, library, os.getuid()
 
 
 def _tree(folder: str, depth: int = 3) -> Iterator[object]:
     """The data and code in a folder. The depth is limited, as links are followed."""
-    for name in sorted(os.listdir(folder)) if depth and os.path.isdir(folder) else ():
+    for name in _names(folder) if depth else ():
         if name.endswith((".toml", ".py")):
             yield name, _identity(os.path.join(folder, name))
         elif not name.startswith((".", "__")):
             yield from _tree(os.path.join(folder, name), depth - 1)
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
 
 
 def _identity(path: str) -> object:
@@ -129,5 +135,8 @@ def _identity(path: str) -> object:
 
 
 def _checksum(path: str) -> object:
-    with open(path, "rb") as stream:
-        return zlib.crc32(stream.read()), _identity(path)
+    try:
+        with open(path, "rb") as stream:
+            return zlib.crc32(stream.read()), _identity(path)
+    except OSError:
+        return None

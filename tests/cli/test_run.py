@@ -49,6 +49,7 @@ def test_every_change_ends_the_receipt(cli, project, lab, monkeypatch):
         "edited matrices": lambda: write(lab / "shims/more.toml", "format = 1\n"),
         "deleted matrices": lambda: (lab / "shims/more.toml").unlink(),
         "other matrices": lambda: monkeypatch.delenv("COMPATKIT_MATRICES"),
+        "a lock that cannot be read": lambda: (project / "compatkit.other.lock").mkdir(),
         "compatkit": lambda: monkeypatch.setattr(compatkit, "__version__", "99"),
         "CARLA_ROOT": lambda: monkeypatch.setenv("CARLA_ROOT", str(lab)),
         "PATH": lambda: monkeypatch.setenv("PATH", f"{lab}{os.pathsep}{os.environ['PATH']}"),
