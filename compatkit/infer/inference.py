@@ -37,7 +37,7 @@ def infer(survey: Survey) -> Solved:
     draft = narrowing.by_language(survey, with_imports(survey, draft))
     for need in [] if survey.reach.levels else declared_and_unused(survey, draft, ()):
         draft = with_need(survey, draft, need)  # There is no code to say which of them matter.
-    draft = narrowing.by_rules(survey, draft, narrowing.find_trips(survey))
+    draft = narrowing.by_rules(survey, draft)
     draft = _timed(survey, with_services(survey, with_carla(survey, draft)))
     progress.report(f"Solving for the {len(draft.needs)} packages that the code needs")
     path = lock_path(survey.root, survey.brief.platform)
@@ -56,7 +56,7 @@ def reviewed(survey: Survey, solved: Solved) -> Solved:
     amended = _with_claims_on_dependencies(survey, solved.draft, solved.lock)
     solved = _tried(solve_exactly, survey, amended, solved)
     solved = _tried(solve_exactly, survey, narrowing.by_warnings(survey, solved.draft, solved.lock), solved)
-    shimmed = narrowing.with_shims(survey, solved.draft, narrowing.find_trips(survey), solved.lock)
+    shimmed = narrowing.with_shims(survey, solved.draft, solved.lock)
     return _tried(solve_exactly, survey, shimmed, solved)
 
 

@@ -25,8 +25,9 @@ class Layout:
         self.root = root
         self.tops: list[Path] = []
         self.files: list[Path] = []
-        self._python: set[Path] = set()
-        self._folders: set[Path] = set()
+        # By the parts of their paths, without `.py` or `__init__.py`: making a Path for each look-up is slow.
+        self._modules: dict[tuple[str, ...], Path] = {}
+        self._folders: set[tuple[str, ...]] = set()
         self._built: set[Path] = set()
         # A module's name to the folders that hold one of that name.
         self._homes: dict[str, list[Path]] = {}
@@ -41,11 +42,14 @@ class Layout:
         self.tops.append(top)
         self.files += files
         for path in (path for path in files if path.suffix == ".py"):
-            self._python.add(path)
+            if path.name == "__init__.py":
+                self._modules[path.parts[:-1]] = path
+            else:
+                self._modules.setdefault((*path.parts[:-1], path.stem), path)
             self._homes.setdefault(path.stem, []).append(path.parent)
             folder = path.parent
-            while folder != top and folder not in self._folders:
-                self._folders.add(folder)
+            while folder != top and folder.parts not in self._folders:
+                self._folders.add(folder.parts)
                 self._homes.setdefault(folder.name, []).append(folder.parent)
                 folder = folder.parent
         built = [path.parent for path in files if path.name in BUILD_FILES]
@@ -54,7 +58,7 @@ class Layout:
             inner = (folder / name for name in _SOURCE_FOLDERS)
             self.installable += [
                 folder,
-                *(each for each in inner if each in self._folders and not self.is_package(each)),
+                *(each for each in inner if each.parts in self._folders and not self.is_package(each)),
             ]
         if top != self.root and self.is_package(top):
             self.installable.append(top.parent)  # The sibling is the package itself.
@@ -63,7 +67,8 @@ class Layout:
         return folder in self._built
 
     def is_package(self, folder: Path) -> bool:
-        return folder / "__init__.py" in self._python
+        found = self._file_of(folder)
+        return found is not None and found.name == "__init__.py"
 
     def find(self, dotted: str, near: Sequence[Path], *, is_published: bool = False) -> Module | None:
         """Search `near`, and then what an install provides.
@@ -71,9 +76,11 @@ class Layout:
         As in Python, a folder without `__init__.py` yields to any real package, here or on the index.
         """
         parts, bases = dotted.split("."), [*near, *self.installable]
-        found = next((base for base in bases if self._file_of(base / parts[0])), None)
+        found = next((base for base in bases if self._file_of(base, parts[0])), None)
         if found is None and not is_published:
-            found = next((base for base in bases if self._holds(base.joinpath(*parts))), None)
+            found = next(
+                (base for base in bases if self._file_of(base, *parts) or (*base.parts, *parts) in self._folders), None
+            )
         return Module(found, self.files_of(found, parts)) if found else None
 
     def find_anywhere(self, dotted: str, near: Sequence[Path]) -> Module | None:
@@ -81,23 +88,16 @@ class Layout:
         parts = dotted.split(".")
         homes = sorted(self._homes.get(parts[0], ()), key=lambda home: -_shared_depth(home, near))
         homes += [top.parent for top in self.tops if top.name == parts[0]]
-        whole = (home for home in homes if self._file_of(home.joinpath(*parts)))
-        found = next(whole, None) or next((home for home in homes if self._file_of(home / parts[0])), None)
+        whole = (home for home in homes if self._file_of(home, *parts))
+        found = next(whole, None) or next((home for home in homes if self._file_of(home, parts[0])), None)
         return Module(found, self.files_of(found, parts)) if found else None
 
     def files_of(self, base: Path, parts: Sequence[str]) -> tuple[Path, ...]:
-        steps = (base.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1))
-        return tuple(filter(None, map(self._file_of, steps)))
+        steps = (self._file_of(base, *parts[:depth]) for depth in range(1, len(parts) + 1))
+        return tuple(filter(None, steps))
 
-    def _holds(self, path: Path) -> bool:
-        return path in self._folders or self._file_of(path) is not None
-
-    def _file_of(self, path: Path) -> Path | None:
-        if not path.name:
-            return None
-        return next(
-            (each for each in (path / "__init__.py", path.parent / f"{path.name}.py") if each in self._python), None
-        )
+    def _file_of(self, base: Path, *parts: str) -> Path | None:
+        return self._modules.get((*base.parts, *parts))
 
 
 def _shared_depth(folder: Path, others: Sequence[Path]) -> int:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import pairwise
 
 from packaging.requirements import Requirement
@@ -15,7 +14,6 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from compatkit.core.errors import CompatkitError
-from compatkit.diagnose.check.usage import Usage
 from compatkit.diagnose.fixes import ways_out
 from compatkit.index.history.names import ApiName
 from compatkit.index.history.search import find_history, release_has
@@ -27,7 +25,7 @@ from compatkit.infer.sources import text_of
 from compatkit.infer.survey import Survey
 from compatkit.matrix.lock import Lock
 from compatkit.matrix.request import name_of
-from compatkit.matrix.rules import Rule, broken_rules
+from compatkit.matrix.rules import broken_rules
 from compatkit.matrix.shims import load_shims
 from compatkit.resolve.verdicts import lock_versions
 
@@ -37,38 +35,9 @@ _HISTORY_SECONDS = 30
 _NEWER_SYNTAX = re.compile(r":=|, */ *[,)]|^\s*match .+:$|except\*", re.M)
 
 
-@dataclass(frozen=True)
-class Trip:
-    """Code that fails in the releases that have a rule's break."""
-
-    rule: Rule
-    reason: Reason
-    # It stands in a file that runs for certain, and what it names is beyond doubt.
-    sure: bool
-    # It is an import at the top of such a file, so no run can get past it.
-    fatal: bool
-
-
-def find_trips(survey: Survey) -> list[Trip]:
-    """One for each rule, the surest first."""
-    files = survey.reach.files(Level.LIKELY)
-    usage, trips = Usage(survey.catalog, files), []
-    for file in files:
-        imports = {each.line for each in file.imports if not each.deferred}
-        for rule, line, sentence, doubtful in usage.matches(file):
-            if rule.breaks and rule.severity == "error" and rule.kind == "usage":
-                sure = not doubtful and survey.reach.levels[file.path] == Level.CERTAIN
-                reason = Reason(f"{sentence} {rule.why}", file.path, line)
-                trips.append(Trip(rule, reason, sure, sure and line in imports))
-    surest: dict[str, Trip] = {}
-    for trip in sorted(trips, key=lambda trip: (not trip.fatal, not trip.sure)):
-        surest.setdefault(trip.rule.id, trip)
-    return list(surest.values())
-
-
-def by_rules(survey: Survey, draft: Draft, trips: list[Trip]) -> Draft:
+def by_rules(survey: Survey, draft: Draft) -> Draft:
     """Keep out of each break where the pins leave room. --modern stays in it wherever a shim helps."""
-    for trip in trips:
+    for trip in survey.trips:
         rule = trip.rule
         key = name_of(rule.breaks) if rule.breaks else ""
         if rule.breaks is None or rule.when or (key not in draft.needs and key != "python"):
@@ -84,10 +53,10 @@ def by_rules(survey: Survey, draft: Draft, trips: list[Trip]) -> Draft:
     return draft
 
 
-def with_shims(survey: Survey, draft: Draft, trips: list[Trip], lock: Lock) -> Draft:
+def with_shims(survey: Survey, draft: Draft, lock: Lock) -> Draft:
     """Bridge the breaks that the locked versions still have."""
     versions = lock_versions(lock, survey.catalog)
-    for trip in trips:
+    for trip in survey.trips:
         shim = usable_shim(survey, trip.rule.shim)
         if shim and shim not in lock.header.shims and trip.rule.applies(versions, lock.header.platform):
             draft = draft.shimmed(shim, trip.reason)

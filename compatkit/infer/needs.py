@@ -50,9 +50,8 @@ def with_need(survey: Survey, draft: Draft, need: Need) -> Draft:
 def with_imports(survey: Survey, draft: Draft) -> Draft:
     """Add what the reached code imports and what goes with that. It may be repeated as more code is reached."""
     wanted: dict[str, Need] = {}
-    first = {each.module: each for each in sorted(survey.reach.outside, key=lambda each: -each.level)}
     survey.look_up(key for key, claims in survey.claims.by_key.items() if not claims[0].dumped and not claims[0].git)
-    for found in sorted(first.values(), key=lambda each: each.level):
+    for found in survey.reach.first_imports():
         name = provider(survey, found.module, search=found.level == Level.CERTAIN)
         if name and name not in wanted and _is_wanted(survey, found, survey.key_of(name)):
             text = f"The {'code imports' if found.path else 'command names'} {found.top}."
@@ -131,17 +130,9 @@ def _evidence(survey: Survey, draft: Draft, companion: Companion) -> Reason | No
     if len(files) > _LIBRARY_SIZE:
         # A library names every environment that it supports. The run's own are in its script and its configs.
         files = [file for file in files if file.path in survey.reach.named or file.path.suffix != ".py"]
-    place = next(
-        (
-            (found.path, found.line)
-            for found in survey.reach.outside
-            if found.level <= Level.LIKELY
-            or survey.key_of(provider(survey, found.module, search=False) or "") in draft.needs
-            for name in (found.module, *(f"{found.module}.{each}" for each in found.names))
-            if any(f"{name}.".startswith(f"{module}.") for module in companion.imports)
-        ),
-        None,
-    )
+    tops = {module.partition(".")[0] for module in companion.imports}
+    imports = (each for each in survey.reach.outside if each.top in tops and any(map(each.includes, companion.imports)))
+    place = next(((each.path, each.line) for each in imports if _is_installed(survey, draft, each)), None)
     if place and companion.keywords:
         uses = ((file.path, use.line) for file in files for use in file.uses if {*use.keywords} & {*companion.keywords})
         place = next(uses, None)
@@ -154,3 +145,9 @@ def _evidence(survey: Survey, draft: Draft, companion: Companion) -> Reason | No
             ((path, line) for text, path, line in texts if any(p.fullmatch(text) for p in companion.strings)), None
         )
     return Reason(companion.why, *place) if place else None
+
+
+def _is_installed(survey: Survey, draft: Draft, found: Outside) -> bool:
+    return (
+        found.level <= Level.LIKELY or survey.key_of(provider(survey, found.module, search=False) or "") in draft.needs
+    )

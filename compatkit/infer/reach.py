@@ -16,10 +16,11 @@ from compatkit.infer.command import Start, shell_starts
 from compatkit.infer.knowledge import Knowledge
 from compatkit.infer.layout import Layout, Module
 from compatkit.infer.reason import Reason
+from compatkit.infer.scans import remembered_scan, without_collecting
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import distributions_for
 from compatkit.project.source.facts import Import, SourceFile, Text
-from compatkit.project.source.scan import is_source_file, scan_code, scan_files
+from compatkit.project.source.scan import is_source_file, scan_code
 
 # `package.module:Class`, `package.module.Class`, or gym's `package:Id-v0`.
 _MODULE_IN_STRING = re.compile(r"([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)(?::[\w./-]+)?", re.ASCII)
@@ -53,6 +54,10 @@ class Outside:
     @property
     def top(self) -> str:
         return self.module.partition(".")[0]
+
+    def includes(self, module: str) -> bool:
+        """Whether it imports `module`, or something in it."""
+        return f"{self.module}.".startswith(f"{module}.") or any(f"{self.module}.{n}" == module for n in self.names)
 
 
 class Reach:
@@ -94,6 +99,13 @@ class Reach:
             if self.levels[path] <= least
         ]
 
+    def first_imports(self) -> list[Outside]:
+        """The surest import of each outside module, the surest first."""
+        first: dict[str, Outside] = {}
+        for found in sorted(self.outside, key=lambda each: each.level):
+            first.setdefault(found.module, found)
+        return list(first.values())
+
     def start(self, start: Start, scripts: dict[str, str]) -> None:
         self.words += start.values
         if start.script and os.path.isfile(script := Path(os.path.normpath(start.folder / start.script))):
@@ -120,7 +132,7 @@ class Reach:
     def _start_file(self, script: Path, start: Start, scripts: dict[str, str]) -> None:
         if script in self.entries:
             return
-        file = scan_files([script])[0]
+        file = remembered_scan(script)
         self._enter(script, file)
         if script.suffix == ".sh":
             for inner in shell_starts([command.value for command in file.commands], start.folder):
@@ -139,12 +151,13 @@ class Reach:
             self.levels[path] = level
             heapq.heappush(self._pending, (level, path))
 
+    @without_collecting()
     def _run(self) -> None:
         while self._pending:
             level, path = heapq.heappop(self._pending)
             if level > self.levels[path]:
                 continue
-            file = self.sources[path] = self.sources.get(path) or scan_files([path])[0]
+            file = self.sources[path] = self.sources.get(path) or remembered_scan(path)
             for each in file.imports:
                 # The entry's own functions are nearly all called.
                 deferred = Level.LIKELY if path in self.entries else Level.DEFERRED
@@ -195,12 +208,14 @@ class Reach:
 
     def _named_by(self, text: Text, path: Path | None) -> Iterator[Path | str]:
         """The configs and the project's modules that a string names."""
+        if " " in text.value:
+            return
         name = text.value.rpartition("/")[2]
         configs = [each for each in self._by_name.get(name, ()) if each.suffix in (".yaml", ".yml")]
         if len(configs) == 1 and not text.listed:
             yield configs[0]
         found = _MODULE_IN_STRING.fullmatch(text.value)
-        if found and ("." in found[1] or ":" in text.value) and not is_source_file(Path(text.value)):
+        if found and ("." in found[1] or ":" in text.value) and name not in self._by_name:
             parts = found[1].split(".")
             module = self._layout.find(found[1], self._near(path, parts[0]), is_published=self._is_published(parts[0]))
             if module and module.files and {module.files[-1].stem, module.files[-1].parent.name} & set(parts[-2:]):

@@ -24,6 +24,7 @@ from compatkit.infer.reach import Level, Reach
 from compatkit.infer.reason import Reason, relative
 from compatkit.infer.scripts import console_scripts
 from compatkit.infer.sources import Sources
+from compatkit.infer.trips import Trip, find_trips
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import stand_ins
 from compatkit.matrix.manifest import Checkout, Manifest
@@ -68,6 +69,7 @@ class Survey:
         # Git dependencies that were fetched, by their folders, and why others could not be.
         self.checkouts: dict[Path, Checkout] = {}
         self.out_of_reach: dict[str, Reason] = {}
+        self._trips: tuple[dict[Path, Level], list[Trip]] = {}, []
         self.read()
 
     def read(self) -> None:
@@ -93,6 +95,13 @@ class Survey:
         names = {claim.name for claims in self.claims.by_key.values() for claim in claims}
         wants_gpu = any(builds.cuda in names and builds.cuda != builds.of.name for builds in self.facts.build)
         return "cuda" if wants_gpu and find_gpus() else None
+
+    @property
+    def trips(self) -> list[Trip]:
+        """Found anew only when a run has shown that more of the code is reached."""
+        if self._trips[0] != self.reach.levels:
+            self._trips = dict(self.reach.levels), find_trips(self.reach, self.catalog)
+        return self._trips[1]
 
     def key_of(self, name: str) -> str:
         return self._stand_ins.get(name, name)

@@ -59,17 +59,17 @@ def _ceilings(survey: Survey, draft: Draft, keys: list[str], grace: timedelta) -
     """People stay on a release for a while after the next one, and longest where they pin only a few packages."""
     pinned = {key: day for key in keys if (day := _superseded(survey, draft, key, "authors", "user"))}
     used = {key: day for key in keys if key not in pinned and (day := _superseded(survey, draft, key, "code", "run"))}
-    ceilings = [_because(draft, key, day + grace, "was superseded before then") for key, day in used.items()]
+    ceilings = [_because(draft, key, day + grace, f"was superseded on {day}") for key, day in used.items()]
     if pinned:
         key = max(pinned, key=pinned.__getitem__)
         stay = _YEAR / 2 if set(keys) - {"numpy"} <= {*pinned, *used} else 2 * _YEAR
-        ceilings.append(_because(draft, key, pinned[key] + stay, "was superseded before then"))
+        ceilings.append(_because(draft, key, pinned[key] + stay, f"was superseded on {pinned[key]}"))
     return ceilings
 
 
 def _floors(survey: Survey, draft: Draft, keys: list[str]) -> list[Chosen[date]]:
     firsts = {key: released(f for files in survey.releases(draft, key).values() for f in files) for key in keys}
-    return [_because(draft, key, day + _MONTH, "had just come out") for key, day in firsts.items() if day]
+    return [_because(draft, key, day + _MONTH, f"came out on {day}") for key, day in firsts.items() if day]
 
 
 def _superseded(survey: Survey, draft: Draft, key: str, *origins: Origin) -> date | None:
@@ -80,8 +80,8 @@ def _superseded(survey: Survey, draft: Draft, key: str, *origins: Origin) -> dat
 
 
 def _because(draft: Draft, key: str, day: date, what: str) -> Chosen[date]:
-    source = next((limit.reason for limit in draft.limits.get(key, ())), draft.needs[key].reason)
-    return Chosen(day, replace(source, text=f"{draft.needs[key].name}{draft.allowed(key)} {what}."))
+    source = next((limit.reason for limit in reversed(draft.limits.get(key, ()))), draft.needs[key].reason)
+    return Chosen(day, replace(source, text=f"It needs {draft.needs[key].name}{draft.allowed(key)}, which {what}."))
 
 
 def _day(chosen: Chosen[date]) -> date:

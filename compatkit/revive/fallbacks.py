@@ -64,9 +64,8 @@ def _closer_to_the_authors(survey: Survey, trial: Trial, culprits: list[str]) ->
         for need in declared_and_unused(survey, draft, trial.solved.lock.packages):
             complete = with_need(survey, complete, need)
         yield Remedy("add all the other packages that the authors declare", complete)
-    trips = narrowing.find_trips(survey)
     for key in (key for key in culprits if draft.allowed(key, "authors")):
-        freed = narrowing.by_rules(survey, draft.loosened(key, "a run failed with it", "authors"), trips)
+        freed = narrowing.by_rules(survey, draft.loosened(key, "a run failed with it", "authors"))
         yield Remedy(f"give up the authors' {draft.requirement(key)}", with_python(survey, with_date(survey, freed)))
 
 

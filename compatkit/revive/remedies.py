@@ -155,9 +155,7 @@ def _for_missing(survey: Survey, trial: Trial, modules: Sequence[str]) -> Iterat
                     f"add CARLA {release.value}", with_python(survey, with_carla_release(survey, draft, release))
                 )
         elif name and survey.key_of(name) not in map(survey.key_of, trial.solved.lock.packages):
-            draft = narrowing.by_rules(
-                survey, with_need(survey, draft, Need(name, reason)), narrowing.find_trips(survey)
-            )
+            draft = narrowing.by_rules(survey, with_need(survey, draft, Need(name, reason)))
             yield Remedy(
                 f"add {', '.join(need.name for key, need in draft.needs.items() if key not in before.needs)}", draft
             )

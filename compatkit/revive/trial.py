@@ -28,7 +28,8 @@ ENOUGH_STEPS = 100
 _SETTLE_SECONDS = 5
 # No other versions would get past these.
 _OF_THE_MACHINE = ("disk-full", "no-network", "permission-denied", "system-error", "hash-mismatch")
-_FAULTS_OF_THE_COMMAND = {"command-failed", "timed-out", "service-failed"}
+_FAULTS_OF_THE_COMMAND = {"command-failed", "hung", "timed-out", "service-failed"}
+_SEEN_BY_THE_RUNNER = {*_FAULTS_OF_THE_COMMAND, "ray-agent-died", "no-steps"}
 _INCIDENTAL = re.compile(r"0x[0-9a-f]+|\S*/\S+|\d+(?:\.\d+)*")
 
 
@@ -41,6 +42,7 @@ class Trial:
     # One of the two: the run, or why no environment could be built.
     result: SmokeResult | None = None
     error: CompatkitError | None = None
+    # What the log shows comes before what the runner saw of it.
     findings: tuple[Finding, ...] = ()
     # How many earlier errors were mended on the way here.
     depth: int = 0
@@ -108,7 +110,8 @@ def run_trial(survey: Survey, solved: Solved, change: str, folder: Path, timeout
         result = run_program(Program(spec, survey.root), environment, solved.lock, survey.catalog, running)
     finally:
         remove_tree(folder)
-    findings = tuple(finding for finding in result.findings if finding.rule not in manifest.ignore)
+    wanted = (finding for finding in result.findings if finding.rule not in manifest.ignore)
+    findings = tuple(sorted(wanted, key=lambda finding: finding.rule in _SEEN_BY_THE_RUNNER))
     return Trial(change, solved, manifest, time.monotonic() - began, result, findings=findings)
 
 
