@@ -27,11 +27,13 @@ LOG = """Traceback (most recent call last):
   File "train.py", line 1, in <module>
 ModuleNotFoundError: No module named 'gym'
 """
-# One for each command that takes --json, in an order in which they work, and with input that fills their lists.
+# At least one for each command that takes --json, in an order that works, and with input that fills their lists.
 JSON_RUNS = [
     "resolve --stack tiny",
     "sync",
     "smoke",
+    "resolve old-repository -- python train.py",
+    "revive old-repository -- python train.py",
     "export requirements",
     "shims enable python-imp",
     "shims list",
@@ -116,20 +118,23 @@ def key_paths(value, path):
 
 def test_json_keys(lab, project, cli):
     write(lab / "examples/hello.py", LEARN)
+    write(project / "old-repository/requirements.txt", "trainer==1.0\n")
+    write(project / "old-repository/train.py", LEARN)
     write(project / "old.py", "import numpy\nnumpy.float(1)\n")
     write(project / "error.log", LOG)
     for name in ("CarlaUE4.sh", "PythonAPI/carla/dist/carla-0.9.11-py3.7-linux-x86_64.egg"):
         write(project / "carla" / name, "")
-    untried = {words for words, command in all_commands() if any("--json" in each.opts for each in command.params)}
+    with_json = {words for words, command in all_commands() if any("--json" in each.opts for each in command.params)}
     facts = set(key_paths(cli("sync", "--json").json, "any failure: "))
+    tried = set()
     for line in JSON_RUNS:
-        words = max((words for words in untried if f"compatkit {line}".startswith(words)), key=len)
-        untried.remove(words)
+        words = max((words for words in with_json if f"compatkit {line}".startswith(words)), key=len)
+        tried.add(words)
         options, dashes, command = line.partition(" -- ")
         printed = cli(*options.split(), "--json", *f"{dashes}{command}".split()).json
         assert "error" not in printed, line
         facts |= set(key_paths(printed, f"{words}: "))
-    assert not untried, "Add these to JSON_RUNS."
+    assert tried == with_json, "Add the missing commands to JSON_RUNS."
     hold_to("json", facts)
 
 

@@ -10,9 +10,11 @@ import tomli
 import yaml
 
 import compatkit
+from compatkit.cli.repositories import WithEntryCommand
 from compatkit.core.errors import InputError
 from compatkit.matrix import schema
 from tests.compatibility.formats import all_formats
+from tests.compatibility.promises import FOLDER
 from tests.docs.pages import PAGES, ROOT, Page, compatkit_calls
 from tests.support.commands import all_commands
 
@@ -28,10 +30,14 @@ def parse(arguments, *, is_whole):
     """Raise click's own error for a wrong command, option or choice. A sentence may leave out what is required."""
     name, arguments = "compatkit", list(arguments)
     while isinstance(COMMANDS[name], click.Group) and arguments and not arguments[0].startswith("-"):
+        if not is_whole and PLACE_HOLDER.fullmatch(arguments[0]):
+            return
         name += f" {arguments.pop(0)}"
         if name not in COMMANDS:
             raise click.UsageError(f"There is no `{name}`.")
     command = COMMANDS[name]
+    if isinstance(command, WithEntryCommand) and "--" in arguments:
+        del arguments[arguments.index("--") :]
     if (
         not is_whole
         and arguments
@@ -124,6 +130,22 @@ def test_the_readme_leads_to_every_page():
     readme, *manual = PAGES
     linked = {(ROOT / link.partition("#")[0]) for link in readme.links()}
     assert [page.path.name for page in manual if page.path not in linked] == []
+
+
+def test_the_api_page_gives_each_function_as_it_is():
+    spans = Page(ROOT / "docs/python-api.md").spans()
+    for name in compatkit.__all__:
+        if inspect.isfunction(public := getattr(compatkit, name)):
+            taken = [each for each in inspect.signature(public).parameters.values() if each.name != "matrices"]
+            plain = inspect.Signature([inspect.Parameter(each.name, each.kind) for each in taken])
+            name += str(plain)
+        assert name in spans
+
+
+def test_every_json_key_is_named_somewhere():
+    named = {word for page in PAGES for span in page.spans() for word in re.findall(r"\w+", span)}
+    keys = (FOLDER / "json.txt").read_text("utf-8").splitlines()
+    assert [key for key in keys if key.rpartition(".")[2] not in named] == []
 
 
 def test_the_architecture_lists_the_layers_in_their_order():
