@@ -277,13 +277,16 @@ class Solver:
         return [other for other in near if other > version][:1] + [other for other in near if other < version][-1:]
 
     def _try_release(self, name: str, version: Version, **changes: object) -> bool:
-        """Keep the release only if it solves and breaks no further rule."""
+        """Keep the release only if it solves, breaks no further rule, and moves nothing else that was asked for."""
         before = self.problem, self.solution
         known = unhandled_errors(self.catalog, self.versions, self.plan.platform, self.shims)
         with suppress(Unsolvable):
             constraints = (*self.problem.constraints, f"{name}=={version}")
             self._amend(constraints=constraints, preferences=self.solution.versions, **changes)
-            if len(unhandled_errors(self.catalog, self.versions, self.plan.platform, self.shims)) <= len(known):
+            others = set(map(name_of, self.problem.requirements)) - {name}
+            moved = any(self.solution.versions.get(other) != before[1].versions.get(other) for other in others)
+            broken = unhandled_errors(self.catalog, self.versions, self.plan.platform, self.shims)
+            if not moved and len(broken) <= len(known):
                 return True
         self.problem, self.solution = before
         return False

@@ -112,6 +112,14 @@ def test_a_wheel_slightly_after_the_date_beats_compiling(resolve, local_index, p
     assert project_lock(project, "linux-x86_64").header.from_source == ("emulator",)
 
 
+def test_a_wheel_is_not_worth_an_older_release_of_what_was_asked_for(resolve, local_index):
+    local_index.add_file("emulator", *static_sdist("emulator", "1.0"), day="2021-01-01")
+    local_index.add("emulator", "1.1", day="2021-06-01", tag="py3-none-manylinux_2_24_x86_64")
+    local_index.add("games", "1.0", requires=["emulator"])
+    local_index.add("games", "2.0", requires=["emulator<1.1"])
+    assert resolve("--stack tiny --with games --platform linux-x86_64")["packages"]["games"] == "2.0"
+
+
 def test_a_release_with_broken_metadata_is_never_skipped_in_silence(resolve, local_index):
     local_index.add("games", "1.0", day="2020-01-01")
     local_index.add("games", "1.1", day="2020-02-01", requires=["plots>=3.)"])
