@@ -90,7 +90,7 @@ def run_program(
         job = _job(program, environment, services, servers, scratch, catalog, options)
         progress.report(f"Running {shlex.join(program.command)}")
         enough = options.stop_level or program.required, options.stop_after or program.spec.stop_after
-        watch = Watch(probe, *enough, options.settle_seconds, _hang_symptoms(lock, catalog))
+        watch = Watch(probe, *enough, options.settle_seconds, _hang_symptoms(program, lock, catalog))
         outcome = contain(job, scratch, program.spec.timeout or DEFAULT_TIMEOUT, watch.seen_enough, watch.hear)
         idle = time.monotonic() - watch.moved
         observed = Observed(outcome, read_counts(probe), agent_deaths(scratch / "tmp"), idle, watch.hung_on)
@@ -130,8 +130,10 @@ def run_program(
     )
 
 
-def _hang_symptoms(lock: Lock, catalog: Catalog) -> list[str]:
-    """With the rule's shim on, the same words mean only that the machine is slow."""
+def _hang_symptoms(program: Program, lock: Lock, catalog: Catalog) -> list[str]:
+    """From an example, or with the rule's shim on, the same words mean only that the machine is slow."""
+    if program.spec.example:
+        return []
     rules = (rule for rule in load_rules(catalog).values() if rule.hangs and rule.shim not in lock.header.shims)
     return [symptom for rule in rules for symptom in rule.symptom]
 

@@ -11,7 +11,7 @@ from compatkit.matrix.evidence import Level, rank
 from compatkit.smoke.counts import Counts, read_counts
 
 # A run that has said that it waits is given this long to count something after all.
-PATIENCE_SECONDS = 20
+PATIENCE_SECONDS = 30
 
 
 class Watch:

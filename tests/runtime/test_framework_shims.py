@@ -89,6 +89,7 @@ TENSORFLOW = {
         import layers
         weight = tf.Variable([[1.0], [2.0]])
         state = tf.placeholder(tf.float32, [None, 2])
+        print(type(state) is tf.Tensor)
         with tf.variable_scope("critic"):
             bias = tf.get_variable("bias", [1], initializer=tf.constant_initializer(0.5))
         value = layers.keep_all(tf.matmul(state, weight) + bias)

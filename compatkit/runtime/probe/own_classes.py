@@ -29,6 +29,9 @@ class _Builder:
         has_step = any("step" in body.co_names for body in code.co_consts if isinstance(body, types.CodeType))
         return _build_and_watch if has_step else _build_class
 
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(_build_class, name)
+
 
 def arm() -> None:
     builtins.__build_class__ = _Builder()

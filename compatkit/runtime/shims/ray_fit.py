@@ -17,6 +17,7 @@ _ACTOR_SHARE = 0.01
 _MEMORY_SHARE = 0.3
 # The workers of a local Ray inherit this variable.
 _STARTED_HERE = "COMPATKIT_LOCAL_RAY"
+_given_to_actors = 0.0
 _clusters = []  # type: list[str]
 
 
@@ -38,10 +39,13 @@ def _free_memory() -> int:
     return int(utils.estimate_available_memory())
 
 
+def _is_worker() -> bool:
+    return sys.argv[0].endswith("default_worker.py")
+
+
 def _is_local() -> bool:
     """A cluster is larger than this machine, so there nothing is lowered."""
-    is_worker = sys.argv[0].endswith("default_worker.py")
-    return _STARTED_HERE in os.environ or not (_clusters or is_worker or os.environ.get("RAY_ADDRESS"))
+    return _STARTED_HERE in os.environ or not (_clusters or _is_worker() or os.environ.get("RAY_ADDRESS"))
 
 
 def _lowered(shim: Shim, name: str, asked: "Any", most: float) -> "Any":
@@ -75,8 +79,9 @@ def fit_init(shim: Shim, ray: "Any") -> None:
 
 def _fit_init_options(shim: Shim, options: "dict[str, Any]") -> None:
     # Ray's CPUs are only counted, not pinned. Two more make room for the trainer and an evaluator beside the workers.
-    options["num_cpus"] = _cores() + 2
-    limits = {"num_gpus": _gpus()}
+    limits = {"num_cpus": _cores() + 2, "num_gpus": _gpus()}
+    if options.get("num_cpus") is None:
+        options["num_cpus"] = limits["num_cpus"]
     for name in ("object_store_memory", "memory", "_memory", "redis_max_memory"):
         if options.get(name):
             limits[name] = int(_free_memory() * _MEMORY_SHARE)
@@ -90,11 +95,12 @@ def fit_demands(shim: Shim, utils: "Any") -> None:
         @functools.wraps(real)
         def demand(*arguments: "Any", **options: "Any") -> "Any":
             resources = real(*arguments, **options)
-            for_actor = sys._getframe(1).f_globals.get("__name__") == "ray.actor"
-            limits = {"CPU": _ACTOR_SHARE if for_actor else _cores(), "GPU": _gpus()}
-            for name in set(limits) & set(resources):
-                what = "{} for each {}".format(name, "actor" if for_actor else "task")
-                resources[name] = _lowered(shim, what, resources[name], limits[name])
+            if "GPU" in resources:
+                resources["GPU"] = _lowered(shim, "num_gpus of a task or actor", resources["GPU"], _gpus())
+            if "CPU" in resources and sys._getframe(1).f_globals.get("__name__") == "ray.actor":
+                resources["CPU"] = _actors_share(shim, resources["CPU"])
+            elif "CPU" in resources:
+                resources["CPU"] = _lowered(shim, "num_cpus of a task", resources["CPU"], _cores())
             return resources
 
         return demand
@@ -102,6 +108,16 @@ def fit_demands(shim: Shim, utils: "Any") -> None:
     for name in ("resources_from_resource_arguments", "resources_from_ray_options"):
         if name in vars(utils):
             setattr(utils, name, fitted(getattr(utils, name)))
+
+
+def _actors_share(shim: Shim, asked: float) -> "Any":
+    global _given_to_actors
+    if _is_worker():  # It cannot know what the others have taken.
+        return min(asked, _ACTOR_SHARE) if _is_local() else asked
+    if _given_to_actors + asked > _cores():
+        return _lowered(shim, "num_cpus of an actor", asked, _ACTOR_SHARE)
+    _given_to_actors += asked
+    return asked
 
 
 def _fit_settings(shim: Shim, settings: "Any") -> None:

@@ -25,6 +25,8 @@ def serve_v1(shim: Shim, tensorflow: "Any") -> None:
         if not shim.fired:
             shim.fire()
             v1.disable_v2_behavior()
+            # Old code tells a placeholder by `type(x) is tf.Tensor`, and a graph's tensors have become a subclass.
+            v1.Tensor = getattr(sys.modules["tensorflow.python.framework.ops"], "SymbolicTensor", v1.Tensor)
 
     def rebind(caller: "dict[str, Any]") -> None:
         """In the caller's whole package or project, where a helper module may use only names that remain."""

@@ -99,14 +99,16 @@ class _Finder:
         self._shim = shim
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Optional[Any]:
-        if not (name == _VIEWER or _NEEDS_DISPLAY.match(name)) or has_display():
+        if name != _VIEWER and not _NEEDS_DISPLAY.match(name):
+            return None
+        from importlib.machinery import PathFinder
+
+        if has_display() and PathFinder.find_spec("pyglet"):
             return None
         if getattr(sys.modules.get("pyglet"), "options", None) and _uses_egl(sys.modules["pyglet"].options):
             return None
         if name != _VIEWER:
             return loaders.supplied_spec(name, lambda: _inert_module(self._shim, name))
-        from importlib.machinery import PathFinder
-
         return PathFinder.find_spec(name, path) and loaders.supplied_spec(name, self._software_viewer)
 
     def _software_viewer(self) -> Any:

@@ -14,8 +14,10 @@ def install(shim: Shim, module: "Any") -> None:
     if sys.modules["tensorflow"].__version__.startswith(("0.", "1.")):
         return
     v1 = module.compat.v1 if module.__name__ == "tensorflow" else module
-    for owner in {module, v1}:
-        restore(shim, owner, {"contrib": ".tensorflow_layers.contrib"})
+    if module is not v1:
+        restore(shim, module, {"contrib": ".tensorflow_layers.contrib"})
+    # It is a wrapper, which ignores a module's `__getattr__`.
+    v1.contrib = _Completed(shim, type(sys)("tensorflow.contrib"), ".tensorflow_layers.contrib")
     # From 2.16 these two are loaded from Keras when first used, and Keras 3 does not have them.
     for owner, name, source in ((v1, "layers", "functions"), (v1.nn, "rnn_cell", "cells")):
         if type(vars(owner).get(name)).__name__ == "KerasLazyLoader":
