@@ -8,8 +8,8 @@ from compatkit.cli import options, output
 from compatkit.core.files import write_text
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.stacks import load_stacks
-from compatkit.verify.report import render_report
 from compatkit.verify.grids import load_sweeps, read_sweep
+from compatkit.verify.report import render_report
 
 
 @click.command("report")
