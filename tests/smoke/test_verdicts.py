@@ -137,8 +137,8 @@ def test_rendering_is_made_harmless_although_the_lock_has_no_shim(smoke):
 
 def test_a_run_that_says_that_it_waits_for_ever_is_ended_unless_it_moves_on(smoke, monkeypatch):
     waiting = "print('Error: No available node types can fulfill resource request {GPU: 1.0}.')\n"
-    monkeypatch.setattr(watch, "PATIENCE_SECONDS", 3)
+    monkeypatch.setattr(watch, "PATIENCE_SECONDS", 2)
     hung = smoke(waiting + "time.sleep(300)", "--timeout", "100")
     assert summary(hung) == (False, "imported", 0, 0, ["hung"])
     assert "compatkit shims enable ray-fit-machine" in [fix["command"] for f in hung["findings"] for fix in f["fixes"]]
-    assert smoke(waiting + "time.sleep(0.5); play(5); time.sleep(3.5); play(5)")["steps"] == 10
+    assert smoke(waiting + "time.sleep(0.3); play(5); time.sleep(2.5); play(5)")["steps"] == 10
