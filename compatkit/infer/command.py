@@ -14,6 +14,9 @@ from compatkit.core.errors import InputError
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.S)
 _PYTHON = re.compile(r"(?:python[\d.]*|ipython3?|py)(?:\.exe)?")
 _SHELLS = ("sh", "bash")
+_LAUNCHERS = ("torchrun", "accelerate", "mpirun", "mpiexec")
+# They would make an environment of their own.
+_OTHER_RUNNERS = ("uv", "poetry", "pipenv", "pdm")
 _SHELL_SYNTAX = re.compile(r"[|;<>`$*]|&|^\(")
 
 
@@ -41,6 +44,8 @@ def parse_command(words: Sequence[str], root: Path, folder: str = ".") -> Comman
         rest = ["sh", "-c", line] if _SHELL_SYNTAX.search(re.sub(r"'[^']*'|\"[^\"$`]*\"", "", line)) else split(line)
     while rest and _ASSIGNMENT.fullmatch(rest[0]):
         name, _, env[name] = rest.pop(0).partition("=")
+    if len(rest) > 2 and rest[0] in _OTHER_RUNNERS and rest[1] == "run":
+        rest = rest[2:]
     if not rest:
         raise InputError("usage", "The command is empty.", "Give it after `--`, as in `-- python train.py`.")
     if rest[0].endswith(".py"):
@@ -87,8 +92,10 @@ class Start:
         """The file that it runs, as written."""
         if self.module or self.code:
             return None
-        is_launcher = _PYTHON.fullmatch(self.words[0]) or self.words[0] in _SHELLS
-        candidates = self.words if is_launcher or any(map(_PYTHON.fullmatch, self.words)) else self.words[:1]
+        is_launched = self.words[0] in (*_SHELLS, *_LAUNCHERS) or any(
+            _PYTHON.fullmatch(Path(w).name) for w in self.words
+        )
+        candidates = self.words if is_launched else self.words[:1]
         return next((word for word in candidates if word.endswith((".py", ".ipynb", ".sh"))), None)
 
     @property

@@ -11,6 +11,7 @@ from compatkit.core import progress
 from compatkit.core.errors import CompatkitError
 from compatkit.infer import narrowing
 from compatkit.infer.draft import Chosen, Draft, Limit, Need
+from compatkit.infer.language import by_language
 from compatkit.infer.needs import declared_and_unused, with_imports, with_need, with_requirement
 from compatkit.infer.providers import fetch_git_dependency, unprovided
 from compatkit.infer.pythons import with_python
@@ -34,7 +35,7 @@ _HISTORY_ROUNDS = 3
 def infer(survey: Survey) -> Solved:
     _fetch_git_dependencies(survey)
     draft = _from_manifest(survey, _from_wishes(survey))
-    draft = narrowing.by_language(survey, with_imports(survey, draft))
+    draft = by_language(survey, with_imports(survey, draft))
     for need in [] if survey.reach.levels else declared_and_unused(survey, draft, ()):
         draft = with_need(survey, draft, need)  # There is no code to say which of them matter.
     draft = narrowing.by_rules(survey, draft)

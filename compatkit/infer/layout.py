@@ -76,11 +76,10 @@ class Layout:
         As in Python, a folder without `__init__.py` yields to any real package, here or on the index.
         """
         parts, bases = dotted.split("."), [*near, *self.installable]
-        found = next((base for base in bases if self._file_of(base, parts[0])), None)
+        whole = (base for base in bases if not is_published and self._file_of(base, *parts))
+        found = next(whole, None) or next((base for base in bases if self._file_of(base, parts[0])), None)
         if found is None and not is_published:
-            found = next(
-                (base for base in bases if self._file_of(base, *parts) or (*base.parts, *parts) in self._folders), None
-            )
+            found = next((base for base in bases if (*base.parts, *parts) in self._folders), None)
         return Module(found, self.files_of(found, parts)) if found else None
 
     def find_anywhere(self, dotted: str, near: Sequence[Path]) -> Module | None:

@@ -22,6 +22,8 @@ _ASIDE = re.compile(
     re.I,
 )
 _PLACEHOLDER = re.compile(r"<[\w -]+>|\[[\w -]+\]|\{[\w -]+\}|\$\w|\$\{|\.\.\.|path/to|YOUR|xxx", re.I)
+# A main guard, or a loop or a call at the top level.
+_RUNS = re.compile(r"^(?:if __name__|for |while |[\w.]+\(|\w+ = \w+\.make\()", re.M)
 _PROMPT = re.compile(r"^(?:[-*>] |\d+\. )*`*(?:\(\w+\) )?[$>%!]? ?")
 
 
@@ -34,12 +36,16 @@ def likely_command(layout: Layout, scripts: dict[str, str]) -> Chosen[Command] |
 def _in_readmes(layout: Layout, scripts: dict[str, str]) -> Iterator[tuple[float, Chosen[Command]]]:
     root = layout.root
     for readme in readmes(layout, [root]):
-        folder, heading = ".", ""
+        folder, heading, cloned = ".", "", ""
         for number, line in logical_lines(text_of(readme)):
             heading = line if re.match(r"#+ ", line) else heading
             for span in re.findall(r"`+([^`]+)`", line) or [_PROMPT.sub("", line.strip())]:
                 span = re.sub(r"^\$ |\s+#.*|\s*&\s*$", "", span.strip())
-                if entered := re.fullmatch(r"cd +([\w./-]+)", span):
+                if "git clone " in span:
+                    folder, cloned = ".", span
+                elif (entered := re.fullmatch(r"cd +([\w./-]+)", span)) and entered[1].strip("/") in cloned:
+                    folder, cloned = ".", ""  # It only enters the repository.
+                elif entered:
                     inner = (os.path.normpath(os.path.join(start, entered[1])) for start in (folder, "."))
                     folder = next((each for each in inner if (root / each).is_dir() and ".." not in each), ".")
                 elif command := _runnable(span, layout, folder, scripts):
@@ -68,22 +74,23 @@ def _runnable(text: str, layout: Layout, folder: str, scripts: dict[str, str]) -
         ):
             return None
         is_own_module = start.module and layout.find(start.module, [start.folder], is_published=True)
-        if is_own_module or start.words[0] in scripts or (start.script and os.path.isfile(start.folder / start.script)):
+        first = next((word for word in start.words[1:] if not word.startswith("-")), "")
+        is_own_script = first == start.script and os.path.isfile(start.folder / first)
+        if is_own_module or is_own_script or start.words[0] in scripts:
             return command
     return None
 
 
 def _by_name(layout: Layout) -> Iterator[tuple[float, Chosen[Command]]]:
+    reason = "The README gives no better command, and this file looks like the entry."
     for path in layout.files:
-        name = relative(path, layout.root)
-        if path.suffix not in (".py", ".ipynb") or name.count("/") > 2 or name.startswith("..") or path.stem == "setup":
+        if path.suffix not in (".py", ".ipynb") or not path.is_relative_to(layout.root) or path.stem == "setup":
             continue
-        score = _merit(path.stem) - name.count("/") - (path.suffix == ".ipynb") - layout.is_package(path.parent) / 2
-        if score > -4 and (
-            path.suffix == ".ipynb" or re.search(r"__main__|\.step\(|\.learn\(|\.train\(", text_of(path))
-        ):
-            reason = Reason("The README gives no better command, and this file looks like the entry.", path)
-            yield score, Chosen(Command(("python", name) if path.suffix == ".py" else (name,)), reason)
+        name = relative(path, layout.root)
+        score = _merit(path.stem) - name.count("/") * 0.7 - (path.suffix == ".ipynb")
+        if score > -4 and (path.suffix == ".ipynb" or _RUNS.search(text_of(path))):
+            command = Command(("python", name) if path.suffix == ".py" else (name,))
+            yield score, Chosen(command, Reason(reason, path))
 
 
 def _merit(text: str) -> float:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import ast
-import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import pairwise
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -21,7 +18,6 @@ from compatkit.infer.draft import Draft, Limit, Need
 from compatkit.infer.providers import provider
 from compatkit.infer.reach import Level, Outside
 from compatkit.infer.reason import Reason
-from compatkit.infer.sources import text_of
 from compatkit.infer.survey import Survey
 from compatkit.matrix.lock import Lock
 from compatkit.matrix.request import name_of
@@ -31,8 +27,6 @@ from compatkit.resolve.verdicts import lock_versions
 
 _MOST_LOOKUPS = 30
 _HISTORY_SECONDS = 30
-# Only a file that shows one of these is parsed again to learn which Python its syntax needs.
-_NEWER_SYNTAX = re.compile(r":=|, */ *[,)]|^\s*match .+:$|except\*", re.M)
 
 
 def by_rules(survey: Survey, draft: Draft) -> Draft:
@@ -86,25 +80,6 @@ def usable_shim(survey: Survey, name: str | None) -> str | None:
     return shim.id if shim and not shim.opt_in and not survey.brief.wishes.no_shims else None
 
 
-def by_language(survey: Survey, draft: Draft) -> Draft:
-    """The oldest Python that has the code's syntax and standard modules."""
-    floors: list[tuple[str, Reason]] = []
-    for found in (each for each in survey.reach.standard if each.level == Level.CERTAIN):
-        for name in (found.module, *(f"{found.module}.{each}" for each in found.names)):
-            if since := survey.knowledge.standard_since.get(name):
-                floors.append((since, Reason(f"`{name}` came with Python {since}.", found.path, found.line)))
-    for file in survey.reach.files(Level.CERTAIN):
-        if file.path.suffix == ".py" and file.syntax == "valid" and _NEWER_SYNTAX.search(text := text_of(file.path)):
-            floors += [
-                (since, Reason(f"This syntax came with Python {since}.", file.path, line))
-                for since, line in _syntax_floors(text, list(survey.facts.pythons))
-            ]
-    for since, reason in sorted(floors, key=lambda floor: Version(floor[0]), reverse=True):
-        if survey.has_room(draft, "python", SpecifierSet(f">={since}")):
-            draft = draft.limited("python", Limit(SpecifierSet(f">={since}"), "code", reason))
-    return draft
-
-
 def by_history(survey: Survey, draft: Draft, lock: Lock) -> Draft:
     """Move each unpinned package whose locked release lacks something that the code imports from it."""
     wanted = list(dict(_imported_names(survey, draft, lock)).items())[:_MOST_LOOKUPS]
@@ -156,15 +131,3 @@ def _avoiding(survey: Survey, draft: Draft, key: str, breaks: Requirement, reaso
         ways.insert(0, outside)
     way = next((way for way in ways if survey.has_room(draft, key, way)), None)
     return draft.limited(key, Limit(way, "code", reason)) if way else None
-
-
-def _syntax_floors(text: str, pythons: list[str]) -> Iterator[tuple[str, int | None]]:
-    for python, following in pairwise(pythons[1:]):
-        try:
-            ast.parse(text, feature_version=(3, Version(python).minor))
-        except SyntaxError as error:
-            yield following, error.lineno
-        except (ValueError, RecursionError):
-            return
-        else:
-            return

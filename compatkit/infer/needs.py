@@ -7,7 +7,9 @@ from dataclasses import replace
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
+from compatkit.infer.claims import Claim
 from compatkit.infer.draft import Draft, Limit, Need, Origin
 from compatkit.infer.knowledge import Companion
 from compatkit.infer.providers import provider
@@ -43,7 +45,7 @@ def with_need(survey: Survey, draft: Draft, need: Need) -> Draft:
             draft = draft.limited(key, Limit(claim.specifier, "authors", claim.reason))
         elif claim.specifier:
             why = "you asked for another" if draft.allowed(key, "user") else "no such release can be installed"
-            draft = replace(draft, given_up={**draft.given_up, key: why})
+            draft = replace(_near_to(survey, draft, key, claim), given_up={**draft.given_up, key: why})
     return draft
 
 
@@ -90,6 +92,16 @@ def _can_be_had(survey: Survey, draft: Draft, key: str, specifier: SpecifierSet)
         for files in survey.releases(draft, key, draft.allowed(key) & specifier).values()
         for python in survey.facts.pythons
     )
+
+
+def _near_to(survey: Survey, draft: Draft, key: str, claim: Claim) -> Draft:
+    """In place of a pin that cannot be had, the next series of releases that can."""
+    pinned = [Version(clause.version.removesuffix(".*")) for clause in claim.specifier if clause.operator == "=="]
+    for version in (each for each in survey.releases(draft, key) if pinned and each > pinned[0]):
+        if _can_be_had(survey, draft, key, series := SpecifierSet(f"=={version.major}.{version.minor}.*")):
+            text = f"It is the nearest to the authors' {claim.specifier} that can be installed."
+            return draft.limited(key, Limit(series, "authors", replace(claim.reason, text=text)))
+    return draft
 
 
 def _at_newest(survey: Survey, draft: Draft, key: str) -> Draft:

@@ -163,7 +163,7 @@ class Reach:
                 deferred = Level.LIKELY if path in self.entries else Level.DEFERRED
                 own = Level.GUARDED if each.guarded else deferred if each.deferred else Level.CERTAIN
                 self._import(each, path, max(level, own))
-            texts = [text for text in file.strings if not text.guarded and self._names_something(text, path)]
+            texts = [text for text in file.strings if not text.guarded and self._names_something(text)]
             for text in texts if level <= Level.LIKELY else ():
                 self._follow_string(text, path, Level.LIKELY if len(texts) <= _FEW else Level.DEFERRED)
 
@@ -190,23 +190,20 @@ class Reach:
 
     def _find(self, dotted: str, importer: Path | None) -> Module | None:
         top = dotted.partition(".")[0]
-        near, is_published = self._near(importer, top), self._is_published(top)
+        near, is_published = self._near, self._is_published(top)
         found = self._layout.find(dotted, near, is_published=is_published)
         return found or (
             None if is_published else self._layout.find_anywhere(dotted, [*near, *filter(None, [importer])])
         )
 
-    def _near(self, importer: Path | None, top: str) -> list[Path]:
-        # A file beside the importer is found only by `sys.path` edits, which no one makes to hide a published name.
-        beside = [importer.parent] if importer and not self._is_published(top) else []
-        if self.is_standard(top) or not beside or self._layout.is_package(beside[0]):
-            return [*self._first, *self.bases]
-        return [*self._first, *self.bases, *beside]
+    @property
+    def _near(self) -> list[Path]:
+        return [*self._first, *self.bases]
 
-    def _names_something(self, text: Text, path: Path) -> bool:
-        return any(self._named_by(text, path)) or bool(_ENVIRONMENT_OF_MODULE.fullmatch(text.value))
+    def _names_something(self, text: Text) -> bool:
+        return any(self._named_by(text)) or bool(_ENVIRONMENT_OF_MODULE.fullmatch(text.value))
 
-    def _named_by(self, text: Text, path: Path | None) -> Iterator[Path | str]:
+    def _named_by(self, text: Text) -> Iterator[Path | str]:
         """The configs and the project's modules that a string names."""
         if " " in text.value:
             return
@@ -217,14 +214,14 @@ class Reach:
         found = _MODULE_IN_STRING.fullmatch(text.value)
         if found and ("." in found[1] or ":" in text.value) and name not in self._by_name:
             parts = found[1].split(".")
-            module = self._layout.find(found[1], self._near(path, parts[0]), is_published=self._is_published(parts[0]))
+            module = self._layout.find(found[1], self._near, is_published=self._is_published(parts[0]))
             if module and module.files and {module.files[-1].stem, module.files[-1].parent.name} & set(parts[-2:]):
                 yield found[1]
 
     def _follow_string(self, text: Text, path: Path | None, level: Level) -> None:
         if found := _ENVIRONMENT_OF_MODULE.fullmatch(text.value):
             self._import(Import(found[1], text.line), path, level)
-        for named in self._named_by(text, path):
+        for named in self._named_by(text):
             if isinstance(named, Path):
                 self._visit(named, level)
             else:

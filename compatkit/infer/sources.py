@@ -24,6 +24,7 @@ _MANUALS = {"doc", "docs"}
 _MAIN_FILES = ("requirements.txt", "pipfile", *BUILD_FILES)
 _PROSE = re.compile(r"(?:readme|install(?:ation)?|getting[-_]started)(?:\.(?:md|rst|txt|markdown))?", re.I)
 _AUTOMATION = re.compile(r".*dockerfile.*|\.(?:travis|gitlab-ci)\.yml|(?:install|setup)\w*\.sh", re.I)
+_OTHER_MACHINE = re.compile(r"mac|osx|win|gpu|cuda|dev|test", re.I)
 _LARGEST_TEXT = 1_000_000
 
 
@@ -85,7 +86,7 @@ class Sources:
             # Folders such as requirements/, conda/ and docker/ speak for the one above them.
             home = path.parent if path.parent in order or path.parent in with_code else path.parent.parent
             if home in order and path.parent.name not in _MANUALS and not re.search(r"docs?\b|lint", path.stem):
-                found.append((order[home], len(path.name), path))
+                found.append((order[home], bool(_OTHER_MACHINE.search(path.stem)), len(path.name), path))
         for *_, path in sorted(found):
             yield from self._dependency_file(path)
 

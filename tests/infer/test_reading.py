@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compatkit.infer import narrowing, prose
+from compatkit.infer import prose
 from compatkit.infer.claims import Claims
 from compatkit.infer.command import Command, parse_command
 from compatkit.infer.draft import Draft
+from compatkit.infer.language import by_language
 from compatkit.infer.needs import with_imports
 from compatkit.infer.pythons import ranked_pythons
 from compatkit.infer.timing import with_date
@@ -58,6 +59,7 @@ def test_no_prose_breaks_the_readers(catalog, text):
     [
         (["python3.5", "a.py", "x y"], Command(("python", "a.py", "x y"))),
         (["a.py"], Command(("python", "a.py"))),
+        (["poetry run python a.py"], Command(("python", "a.py"))),
         (
             ["cd 's b' && SEED=1 python a.py --hid '[3, 2]'"],
             Command(("python", "a.py", "--hid", "[3, 2]"), "s b", {"SEED": "1"}),
@@ -84,6 +86,7 @@ def test_commands_as_people_type_them(project, words, expected):
         ("Run ``python learn.py --n 2`` there.", "cd src && python learn.py --n 2"),
         ("python src/learn.py --env <name>\n\n    python3 main.py", "python main.py"),
         ("```\ngo -c x\n```", "go -c x"),
+        ("git clone https://example.org/src.git\ncd src\npython -m main", "python -m main"),
         ("python missing_train.py", "python src/learn.py"),
     ],
 )
@@ -106,6 +109,7 @@ def test_the_likely_command(project, readme, expected):
         ({".travis.yml": "python:\n  - 2.7\n  - 3.6"}, "3.6"),
         ({"train.py": "import arena\nif (n := 1): pass"}, "3.8"),
         ({"train.py": "import arena, zoneinfo"}, "3.9"),
+        ({"train.py": "import arena\ndef f(async=True):\n    if async: pass"}, "3.6"),
         # Wheels count for more than what the README says.
         ({"train.py": "import arena, compiled", "requirements.txt": "compiled", "README.md": "Python 3.9"}, "3.6"),
     ],
@@ -115,5 +119,5 @@ def test_the_choice_of_python(project, arena, local_index, files, expected):
         local_index.add("compiled", "1.0", day="2018-01-01", tag=f"cp36-cp36m-{platform}")
     commit(write_all(project, {"train.py": "import arena", **files}), "2020-03-01")
     survey = survey_of(project, "python", "train.py", matrices=[arena])
-    draft = with_date(survey, narrowing.by_language(survey, with_imports(survey, Draft())))
+    draft = with_date(survey, by_language(survey, with_imports(survey, Draft())))
     assert ranked_pythons(survey, draft)[0].value == expected

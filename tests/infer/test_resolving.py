@@ -132,6 +132,7 @@ def test_pins_that_cannot_be_had_or_cannot_be_met_together_are_given_up_one_by_o
     pins = "arena==3.0\nplots==2.5\narrays==1.0\nlogger==0.77"
     result = resolve({"train.py": "import arena, arrays, plots, logger", "requirements.txt": pins})
     changed = {each["subject"] for each in result["departures"]}
+    assert result["packages"]["logger"] == "1.0"
     assert result["packages"]["arena"] == "3.0" and changed in ({"logger", "plots"}, {"logger", "arrays"})
 
 
@@ -178,6 +179,15 @@ def test_the_project_its_nested_packages_and_siblings_go_on_the_path(resolve, pr
     manifest = read_manifest(project)
     assert set(manifest.paths) == {"src", "my_env", "../the envs"} and {"physics", "arena"} <= set(result["packages"])
     assert (manifest.smoke.folder, manifest.smoke.command) == ("scripts", ("python", "train.py"))
+
+
+def test_a_folder_that_would_hide_its_own_name_stays_off_the_path(resolve, project):
+    files = {
+        "train.py": "import brain.brain",
+        "brain/brain.py": "from brain.eyes import x",
+        "brain/eyes.py": "import plots",
+    }
+    assert set(resolve(files)["packages"]) == {"plots"} and read_manifest(project).paths == ()
 
 
 def test_an_example_s_folder_is_read_with_the_repository_around_it(cli, project, arena):

@@ -16,7 +16,7 @@ _PYTHON2 = (
     (re.compile(r"(?m)^([ \t]*)raise +([\w.]+) *,"), r"\1\2,"),
 )
 # An ordinary name until Python 3.7.
-_ASYNC = re.compile(r"\basync(?= *[=,)])")
+_ASYNC = re.compile(r"\basync\b(?!\s+(?:def|with|for)\b)")
 _DATA_LINE = re.compile(r"(?m)^.{2000,}")
 ASYNC_STAND_IN = "async_as_a_name"
 
