@@ -40,10 +40,10 @@ def unshared(*options):
     return ["unshare", *options]
 
 
-@pytest.mark.parametrize("kills", [1, pytest.param(30, marks=slow)])
-def test_a_kill_at_any_moment_leaves_the_old_state_or_the_new(cli, project, synced, kills):
+@slow
+def test_a_kill_at_any_moment_leaves_the_old_state_or_the_new(cli, project, synced):
     """Every other kill spares the helper programs, as `kill -9` on compatkit alone does."""
-    chance, lengths = random.Random(kills), {}
+    chance, lengths = random.Random(30), {}
 
     def killed(*words):
         began = time.monotonic()
@@ -56,7 +56,7 @@ def test_a_kill_at_any_moment_leaves_the_old_state_or_the_new(cli, project, sync
             for process in [child, *psutil.Process(child.pid).children(recursive=True) * (number % 2)]:
                 process.kill()
 
-    for number in range(kills + 1):
+    for number in range(31):
         old, new = ("1.0", "1.1") if number % 2 == 0 else ("1.1", "1.0")
         killed("resolve", "--with", f"plots=={new}")
         assert str(project_lock(project).packages["plots"]) in (old, new)
@@ -68,6 +68,7 @@ def test_a_kill_at_any_moment_leaves_the_old_state_or_the_new(cli, project, sync
         assert leftovers(project) == []
 
 
+@slow
 def test_a_sync_waits_for_the_uv_of_a_killed_one(cli, project, synced, local_index):
     assert cli("resolve", "--with", "plots==1.1").status == 0
     remove_tree(uv_cache())
@@ -146,6 +147,7 @@ def test_damaged_caches_are_mended(cli, project, synced, content):
     assert cli("resolve", "--with", "plots==1.1").status == 0
 
 
+@slow
 def test_reinstall_undoes_an_edit_that_reached_the_cache(cli, project, synced):
     (cached,) = (path for path in uv_cache().glob("archive*/*/plots/__init__.py") if "1.0" in path.read_text())
     cached.write_text(cached.read_text().replace("1.0", "6.6"))
@@ -159,7 +161,8 @@ def test_once_synced_it_needs_no_index_and_no_cache(cli, project, synced, local_
     assert [cli(*words).status for words in (["sync"], ["run", "python", "-c", "import plots"], ["resolve"])] == [0] * 3
 
 
-@pytest.mark.parametrize("full", ["project", pytest.param("uv", marks=slow), pytest.param("cache", marks=slow)])
+@slow
+@pytest.mark.parametrize("full", ["project", "uv", "cache"])
 def test_a_disk_that_is_really_full(project, synced, tmp_path, full):
     (disk := tmp_path / "disk").mkdir()
     place = {
@@ -181,6 +184,7 @@ def test_a_disk_that_is_really_full(project, synced, tmp_path, full):
     assert said.split() == [*['"code":', '"disk-full",'] * 2, "unchanged", "recovered"]
 
 
+@slow
 def test_a_user_who_is_not_root(lab, project, tmp_path):
     user = unshared("--map-user=1000", "--map-group=1000") if os.geteuid() == 0 else []
 

@@ -79,6 +79,7 @@ def test_set_up_patches_its_own_environment_once_and_never_the_cache(cli, projec
     assert cli("sync").status == 0 and versions(project / ".venv", *names) == ["1.0", "edited", "1.0"]
 
 
+@pytest.mark.exhaustive
 def test_set_up_cannot_write_to_the_project_or_to_a_large_shared_library(cli, project, amend, local_index, monkeypatch):
     if "files" not in run_contained(["true"], 60).report.isolated:
         pytest.skip("this machine gives no mount namespaces")
