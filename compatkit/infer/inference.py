@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.version import Version
+
 from compatkit.core import progress
 from compatkit.core.errors import CompatkitError
 from compatkit.infer import narrowing
@@ -39,7 +41,7 @@ def infer(survey: Survey) -> Solved:
     for need in [] if survey.reach.levels else declared_and_unused(survey, draft, ()):
         draft = with_need(survey, draft, need)  # There is no code to say which of them matter.
     draft = narrowing.by_rules(survey, draft)
-    draft = _timed(survey, with_services(survey, with_carla(survey, draft)))
+    draft = _with_givens(survey, _timed(survey, with_services(survey, with_carla(survey, draft))))
     progress.report(f"Solving for the {len(draft.needs)} packages that the code needs")
     path = lock_path(survey.root, survey.brief.platform)
     solved = solve(
@@ -54,7 +56,8 @@ def infer(survey: Survey) -> Solved:
 
 def reviewed(survey: Survey, solved: Solved) -> Solved:
     """Apply what depends on which packages, and which of their versions, a solution has."""
-    amended = _with_claims_on_dependencies(survey, solved.draft, solved.lock)
+    review = _with_frameworks_at_newest if survey.brief.modern else _with_claims_on_dependencies
+    amended = review(survey, solved.draft, solved.lock)
     solved = _tried(solve_exactly, survey, amended, solved)
     solved = _tried(solve_exactly, survey, narrowing.by_warnings(survey, solved.draft, solved.lock), solved)
     shimmed = narrowing.with_shims(survey, solved.draft, solved.lock)
@@ -119,7 +122,7 @@ def _timed(survey: Survey, draft: Draft) -> Draft:
 
 def _with_claims_on_dependencies(survey: Survey, draft: Draft, lock: Lock) -> Draft:
     """What the authors say of packages that only other packages need. Their pins are kept wherever they fit."""
-    if survey.brief.modern or survey.brief.manifest.request.no_stack:
+    if survey.brief.manifest.request.no_stack:
         return draft
     indirect = {
         name: key for name in lock.packages if (key := survey.key_of(name)) not in (*draft.needs, *draft.given_up)
@@ -140,3 +143,21 @@ def _with_claims_on_dependencies(survey: Survey, draft: Draft, lock: Lock) -> Dr
         elif not pin and lock.packages[name] not in claim.specifier:
             draft = with_need(survey, draft, Need(name, claim.reason, optional=True))
     return replace(draft, prefers=prefers)
+
+
+def _with_frameworks_at_newest(survey: Survey, draft: Draft, lock: Lock) -> Draft:
+    """The solver would rather hold back one that only another package needs than bridge it with a shim."""
+    for name in lock.packages:
+        if (key := survey.key_of(name)) in survey.knowledge.dating and key not in (*draft.needs, *draft.given_up):
+            draft = with_need(survey, draft, Need(name, Reason("Another package needs it."), optional=True))
+    return draft
+
+
+def _with_givens(survey: Survey, draft: Draft) -> Draft:
+    """Old packages import what every environment of their time had, without declaring it."""
+    for name, python in survey.knowledge.given_before.items():
+        is_of_that_time = draft.as_of and draft.python and Version(draft.python.value) < Version(python)
+        if is_of_that_time and name not in (*draft.needs, *draft.given_up) and survey.index.files(name):
+            reason = Reason(f"Every environment had it before Python {python}.")
+            draft = with_need(survey, draft, Need(name, reason, optional=True))
+    return draft

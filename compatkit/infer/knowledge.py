@@ -35,6 +35,7 @@ class Knowledge:
     former_standard: tuple[str, ...] = ()
     python_2_modules: tuple[str, ...] = ()
     standard_since: dict[str, str] = field(default_factory=dict)
+    given_before: dict[str, str] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
     builds: dict[str, str] = field(default_factory=dict)
     companion: tuple[Companion, ...] = ()

@@ -94,7 +94,7 @@ def by_history(survey: Survey, draft: Draft, lock: Lock) -> Draft:
     moved = set()
     for (name, (package, found)), lacks in zip(wanted, absent, strict=True):
         if lacks and package not in moved:
-            for specifier in _ranges_with(survey, package, name, lock.packages[package]):
+            for specifier in ranges_with(survey, package, name, lock.packages[package]):
                 if survey.has_room(draft, key := survey.key_of(package), specifier):
                     reason = Reason(f"`{name}` exists in {package}{specifier}.", found.path, found.line)
                     draft = draft.limited(key, Limit(specifier, "code", reason))
@@ -113,7 +113,7 @@ def _imported_names(survey: Survey, draft: Draft, lock: Lock) -> Iterator[tuple[
             yield from ((ApiName((*parts, name)), (package, found)) for name in found.names if name.isidentifier())
 
 
-def _ranges_with(survey: Survey, package: str, name: ApiName, locked: Version) -> list[SpecifierSet]:
+def ranges_with(survey: Survey, package: str, name: ApiName, locked: Version) -> list[SpecifierSet]:
     """The ranges of releases that have `name`, the nearest to `locked` first."""
     try:
         spans = find_history(survey.index, package, name, most_reads=24, seconds=_HISTORY_SECONDS).spans

@@ -37,9 +37,12 @@ def with_need(survey: Survey, draft: Draft, need: Need) -> Draft:
     if key in draft.needs:
         return draft.needing(key, need)
     extras = {extra for claim in survey.claims.about(key) if claim.is_installed_by_default for extra in claim.extras}
+    if survey.brief.modern and key in survey.knowledge.dating:
+        # A framework's extras pin packages that have no wheels for a new Python.
+        return _at_newest(survey, draft.needing(key, need), key)
     draft = draft.needing(key, replace(need, extras=need.extras | (extras - set(survey.knowledge.bulky_extras))))
     if survey.brief.modern:
-        return _at_newest(survey, draft, key) if key in survey.knowledge.dating else draft
+        return draft
     for claim in survey.claims.about(key) if key not in draft.given_up else ():
         if claim.specifier and _can_be_had(survey, draft, key, claim.specifier):
             draft = draft.limited(key, Limit(claim.specifier, "authors", claim.reason))

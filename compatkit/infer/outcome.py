@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from compatkit.diagnose.finding import Location
 from compatkit.infer.needs import declared_and_unused
@@ -66,10 +67,10 @@ def notes(survey: Survey, solved: Solved) -> tuple[str, ...]:
     return (*found, *solved.resolved.summary.notes, *gpu_warnings(survey.catalog, lock.packages, find_gpus()))
 
 
-def doubts(survey: Survey) -> tuple[str, ...]:
+def doubts(survey: Survey, solved: Solved) -> tuple[str, ...]:
     """What may stop the command, as far as can be told without running it."""
     found = []
-    for top in unprovided(survey, Level.CERTAIN):
+    for top in (top for top in unprovided(survey, Level.CERTAIN) if canonicalize_name(top) not in solved.lock.packages):
         place = next(each for each in survey.reach.outside if each.top == top and each.level == Level.CERTAIN)
         if top in survey.knowledge.python_2_modules:
             text = f"`{top}` is a module of Python 2, which compatkit cannot install."

@@ -66,7 +66,7 @@ def infer_project(brief: Brief, catalog: Catalog) -> Inferred:
     why = {name: tuple(map(str, filter(lambda each: each.subject == name, decisions))) for name in solved.lock.packages}
     summary = dataclasses.replace(
         solved.resolved.summary,
-        notes=outcome.doubts(survey) + outcome.notes(survey, solved),
+        notes=outcome.doubts(survey, solved) + outcome.notes(survey, solved),
         why=solved.resolved.summary.why | {name: reasons for name, reasons in why.items() if reasons},
     )
     return Inferred(**vars(summary), decisions=decisions, departures=outcome.departures(survey, solved))

@@ -119,6 +119,8 @@ def _concessions(survey: Survey, draft: Draft, error: CompatkitError) -> Iterato
         reason = Reason(f"Nothing fits on Python {draft.python.value}.")
         others = (each.value for each in ranked_pythons(survey, draft) if each.value != draft.python.value)
         yield from (replace(draft, python=Chosen(python, reason)) for python in islice(others, 2))
+    for key in (key for key in keys if draft.needs[key].extras):
+        yield replace(draft, needs={**draft.needs, key: replace(draft.needs[key], extras=frozenset())})
     yield from (draft.without(key, why) for key in keys if draft.needs[key].optional)
     # An open range was never tried by its authors, and numpy's version follows from the others.
     by_worth = sorted(
@@ -128,8 +130,6 @@ def _concessions(survey: Survey, draft: Draft, error: CompatkitError) -> Iterato
         if (freed := draft.loosened(key, why, "authors", "modern")) != draft:
             yield freed
             yield with_python(survey, freed)
-    for key in (key for key in keys if draft.needs[key].extras):
-        yield replace(draft, needs={**draft.needs, key: replace(draft.needs[key], extras=frozenset())})
     if movable_date:
         for later in (movable_date.value + timedelta(days=730), None):
             yield draft.dated(later, f"Nothing fits on {movable_date.value}.")

@@ -10,8 +10,7 @@ from compatkit.infer.providers import provider
 from compatkit.infer.reach import Level
 from compatkit.infer.reason import relative
 from compatkit.infer.survey import Survey
-from compatkit.revive.remedies import MISSING_MODULE
-from compatkit.revive.trial import Trial
+from compatkit.revive.trial import MISSING_MODULE, Trial
 
 _TAIL = 6000
 
@@ -37,21 +36,9 @@ class _BlockerFile:
 
 def certain_blocker(survey: Survey, trial: Trial) -> Blocker | None:
     """One that makes trying other versions at random pointless."""
-    first = trial.findings[0].rule if trial.findings else ""
     rules = {finding.rule for finding in trial.findings}
-    if blocker := _missing_module(survey, trial) or _unreadable_source(survey, trial):
+    if blocker := _missing_module(survey, trial) or _unreadable_source(survey, trial) or known_blocker(survey, trial):
         return blocker
-    for known in survey.catalog.merged("blockers.toml", _BlockerFile).blocker:
-        # Warnings earlier in a log may speak of a GPU or the network, and the run carry on.
-        text = " ".join(
-            [
-                trial.failure or "",
-                *(finding.message for finding in trial.findings[:1]),
-                *trial.log[-_TAIL:].splitlines()[-6:],
-            ]
-        )
-        if first in known.rules or any(pattern.search(text) for pattern in known.patterns):
-            return Blocker(known.kind, known.message, known.advice)
     if rules & {"cannot-start", "setup-failed"}:
         return Blocker("command", trial.failure or "", "Correct that command.")
     if "no-steps" in rules:
@@ -62,6 +49,17 @@ def certain_blocker(survey: Survey, trial: Trial) -> Blocker | None:
     ):
         advice = "Read its log. If it is only slow, raise --timeout or give it smaller settings."
         return Blocker("time-limit", "The command showed no error, and was not stepping when its time ran out.", advice)
+    return None
+
+
+def known_blocker(survey: Survey, trial: Trial) -> Blocker | None:
+    """One that the matrices describe."""
+    first = trial.findings[:1]
+    # Only the end counts: warnings earlier in a log may speak of a GPU or the network, and the run carry on.
+    text = " ".join([trial.failure or "", *(each.message for each in first), *trial.log[-_TAIL:].splitlines()[-6:]])
+    for known in survey.catalog.merged("blockers.toml", _BlockerFile).blocker:
+        if any(each.rule in known.rules for each in first) or any(pattern.search(text) for pattern in known.patterns):
+            return Blocker(known.kind, known.message, known.advice)
     return None
 
 

@@ -9,7 +9,7 @@ from datetime import date, timedelta
 from packaging.requirements import Requirement
 
 from compatkit.infer import narrowing
-from compatkit.infer.draft import Chosen, Draft
+from compatkit.infer.draft import Chosen
 from compatkit.infer.needs import declared_and_unused, with_need
 from compatkit.infer.pythons import ranked_pythons, with_python
 from compatkit.infer.reason import Reason
@@ -24,7 +24,7 @@ from compatkit.revive.trial import Trial
 # Each is sent how its last remedy failed; None if that could not be solved or had been tried already.
 Fallbacks = Generator[Remedy, str | None, None]
 
-_YEAR = timedelta(days=365)
+_MONTH, _YEAR = timedelta(days=30), timedelta(days=365)
 # An error in the project's own code that outlasts this many other days is a bug.
 _DAYS_FOR_OWN_ERROR = 2
 
@@ -73,20 +73,24 @@ def _other_days(survey: Survey, trial: Trial, culprits: list[str]) -> Fallbacks:
     draft, lock = trial.solved.draft, trial.solved.lock
     start = draft.as_of.value if draft.as_of else date.today()
     failures = {start: trial.signature}
-    # A package that was abandoned long before belongs with the releases of its own day.
-    own_days = [released(survey.index.releases(name).get(lock.packages[name], [])) for name in culprits]
-    hints = [day + timedelta(days=30) for day in own_days if day and survey.knowledge.earliest < day < start - _YEAR]
-    for hint in hints[:1]:
-        failures[hint] = (yield _on(survey, draft, hint)) or trial.signature
+    # Only a missing name or argument says for sure whose it is.
+    moves = tuple(culprits) if trial.findings[0].rule == "api-mismatch" else ()
+
+    def on(day: date) -> Remedy:
+        moved = draft.dated(day, "It was found by trying days, after a run failed.")
+        return Remedy(f"take the releases of {day}", with_python(survey, moved), moves)
+
+    # A package in the traceback that was abandoned long before belongs with the releases of its own day.
+    involved = [
+        name for name in lock.packages if name in culprits or f"-packages/{name.replace('-', '_')}/" in trial.log
+    ]
+    own_days = [released(survey.index.releases(name).get(lock.packages[name], [])) for name in involved]
+    for hint in [day + _MONTH for day in own_days if day and survey.knowledge.earliest < day < start - _YEAR][:1]:
+        failures[hint] = (yield on(hint)) or trial.signature
     while day := next_day(failures, start, survey.knowledge.earliest, date.today()):
         if _is_own_error(trial) and len(failures) > _DAYS_FOR_OWN_ERROR and len(set(failures.values())) == 1:
             return
-        failures[day] = (yield _on(survey, draft, day)) or trial.signature
-
-
-def _on(survey: Survey, draft: Draft, day: date) -> Remedy:
-    moved = draft.dated(day, "It was found by trying days, after a run failed.")
-    return Remedy(f"take the releases of {day}", with_python(survey, moved))
+        failures[day] = (yield on(day)) or trial.signature
 
 
 def _stepping_back(survey: Survey, trial: Trial, name: str) -> Fallbacks:

@@ -13,6 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
 from compatkit.diagnose.finding import Finding
+from compatkit.index.history.names import ApiName
 from compatkit.index.wheels import has_wheel
 from compatkit.infer import narrowing
 from compatkit.infer.draft import Chosen, Draft, Limit, Need
@@ -24,11 +25,15 @@ from compatkit.infer.simulators import carla_candidates, with_carla_release
 from compatkit.infer.survey import Survey
 from compatkit.matrix.imports import known_distributions
 from compatkit.matrix.request import name_of, selector_specifier
-from compatkit.revive.trial import Trial
+from compatkit.revive.blockers import known_blocker
+from compatkit.revive.trial import MISSING_MODULE, Trial
 
-MISSING_MODULE = re.compile(r"No module named '?([A-Za-z_][\w.]*\w|\w)")
 _ASKS_TO_INSTALL = re.compile(r"pip3? install (?:-U |--upgrade )?[\"'`]?([A-Za-z][\w.-]*\w(?:\[[\w, -]+\])?)")
 _FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)[=`]")
+_REFUSED_KEYWORD = re.compile(
+    r'-packages[/\\]([^"\n]+)\.py", line .*\n.*?(?<![\w.])(\w+)\(.*\n(?:[ ~^]+\n)?'
+    r"TypeError: .* unexpected keyword argument '(\w+)'"
+)
 _FRAME = re.compile(r'File "([^"\n]+\.py)", line')
 # `explain` offers these findings' fixes as guesses in both directions.
 VAGUE = ("api-mismatch", "unknown-error", "no-version-cause")
@@ -39,6 +44,8 @@ _TAIL = 20_000
 class Remedy:
     change: str
     draft: Draft
+    # It is pointless unless one of these gets a version that has not failed in this way yet.
+    moves: tuple[str, ...] = ()
 
 
 def remedies(survey: Survey, trial: Trial) -> Iterator[Remedy]:
@@ -47,12 +54,15 @@ def remedies(survey: Survey, trial: Trial) -> Iterator[Remedy]:
             yield from _for_missing(survey, trial, MISSING_MODULE.findall(finding.message))
         elif finding.rule not in VAGUE:
             yield from _for_finding(survey, trial, finding)
+    if known_blocker(survey, trial):
+        return
     if trial.error:
         yield from _for_failed_build(survey, trial)
     elif any(finding.rule == "command-failed" for finding in trial.findings):
         # A package that reports a missing one in its own words, or a worker that dies of it.
         yield from _for_missing(survey, trial, MISSING_MODULE.findall(trial.log[-_TAIL:])[::-1][:3])
         yield from _as_the_error_asks(survey, trial)
+        yield from _for_refused_keyword(survey, trial)
         yield from _for_newer_syntax(survey, trial)
 
 
@@ -177,6 +187,19 @@ def _as_the_error_asks(survey: Survey, trial: Trial) -> Iterator[Remedy]:
             if name_of(wanted) in vouched and (wanted.extras or name_of(wanted) not in trial.solved.lock.packages):
                 need = Need(name_of(wanted), Reason("A run's error asked for it."), frozenset(wanted.extras))
                 yield Remedy(f"add {wanted}, as the error asks", with_need(survey, trial.solved.draft, need))
+
+
+def _for_refused_keyword(survey: Survey, trial: Trial) -> Iterator[Remedy]:
+    """Python does not say whose `__init__` it was, but the last line of the traceback shows what was called."""
+    for path, callee, keyword in _REFUSED_KEYWORD.findall(trial.log[-_TAIL:])[-1:]:
+        parts = tuple(re.split(r"[/\\]", path.removesuffix("/__init__")))
+        package = provider(survey, ".".join(parts), search=False) or ""
+        if locked := trial.solved.lock.packages.get(package):
+            name = ApiName((*parts, callee), keyword)
+            for specifier in narrowing.ranges_with(survey, package, name, locked):
+                reason = Reason(f"A run needed `{name}`, which exists in {package}{specifier}.")
+                if draft := with_bound(survey, trial.solved.draft, Requirement(f"{package}{specifier}"), reason):
+                    yield Remedy(f"use {package}{specifier}, whose {callee} takes `{keyword}`", draft)
 
 
 def _for_newer_syntax(survey: Survey, trial: Trial) -> Iterator[Remedy]:

@@ -23,7 +23,7 @@ from compatkit.infer.solving import Solved, as_request, solve_exactly
 from compatkit.infer.survey import Brief, Survey
 from compatkit.infer.writing import as_manifest, write_project
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.evidence import Level, Simulator, rank
+from compatkit.matrix.evidence import Level, Simulator
 from compatkit.matrix.manifest import MANIFEST_NAME
 from compatkit.revive.blockers import Blocker, last_blocker
 from compatkit.revive.budget import Budget
@@ -106,7 +106,7 @@ def revive(
         search.run(infer(survey))
     best = search.best
     # A manifest that is already there gives way only to one that works.
-    is_kept = best.is_usable or (rank(best.evidence) >= rank("stepped") and not (brief.root / MANIFEST_NAME).exists())
+    is_kept = best.is_usable or (best.has_stepped and not (brief.root / MANIFEST_NAME).exists())
     solved = _kept(survey, best, env) if is_kept else best.solved
     return _result(survey, search, solved, env if is_kept else None, time.monotonic() - began)
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
 from itertools import dropwhile
 
 from compatkit.core import progress
@@ -13,7 +12,7 @@ from compatkit.infer.inference import reviewed
 from compatkit.infer.solving import UNSOLVED, Solved, solve
 from compatkit.infer.survey import Survey
 from compatkit.matrix.evidence import rank
-from compatkit.revive.blockers import certain_blocker
+from compatkit.revive.blockers import certain_blocker, known_blocker
 from compatkit.revive.budget import Budget
 from compatkit.revive.fallbacks import Fallbacks, fallbacks
 from compatkit.revive.remedies import Remedy, remedies
@@ -32,17 +31,32 @@ class Search:
         self._survey, self._budget, self._run = survey, budget, run
         self._deadline = time.monotonic() + budget.seconds
         self._seen: set[object] = set()
+        # The last of the line of attempts in which each mended the error of the one before.
+        self._furthest: Trial | None = None
         self.trials: list[Trial] = []
         # Whether it ended for want of ideas.
         self.exhausted = False
 
     @property
     def best(self) -> Trial:
-        return max(self.trials, key=lambda trial: trial.merit)
+        """Below `stepped`, how far a run got shows only in the errors that it has left behind."""
+
+        def merit(trial: Trial) -> tuple[int, ...]:
+            level = rank(trial.evidence) if trial.has_stepped else 0
+            return (
+                trial.passed,
+                trial.is_usable,
+                level,
+                bool(known_blocker(self._survey, trial)),
+                trial is self._furthest,
+            )
+
+        return max(self.trials, key=merit)
 
     def run(self, first: Solved) -> None:
         try:
-            self._follow(self._attempt(first, "start from what the repository shows", depth=0))
+            self._furthest = self._attempt(first, "start from what the repository shows")
+            self._follow(self._furthest)
             fallen_from = None
             while self.best is not fallen_from and not certain_blocker(self._survey, self.best):
                 self._fall_back(fallen_from := self.best)
@@ -50,29 +64,32 @@ class Search:
         except _Finished:
             pass
 
-    def _follow(self, trial: Trial) -> None:
-        """Depth first: a remedy that changes the error is kept, and the new error is treated in turn."""
+    def _follow(self, trial: Trial) -> Trial:
+        """Keep the first remedy that changes the error, and treat the new error in turn. Gives where that ends."""
         for remedy in remedies(self._survey, trial):
-            if (outcome := self._try(remedy, trial, depth=trial.depth + 1)) and _moved_on(outcome, trial):
-                self._follow(outcome)
-                # What else might have mended this error would only lead to the next one again.
-                if rank(self.best.evidence) > max(rank(trial.evidence), rank("imported")) or certain_blocker(
-                    self._survey, self.best
-                ):
-                    return
+            known = {each.signature for each in self.trials}
+            outcome = self._try(remedy, trial)
+            if outcome is None or not _moved_on(outcome, trial):
+                continue
+            if self._furthest is trial and outcome.result:
+                self._furthest = outcome
+            end = outcome if outcome.signature in known else self._follow(outcome)
+            # What cannot be installed has not mended the error of a run.
+            if end.result or not trial.result:
+                self._furthest = end if self._furthest is trial else self._furthest
+                return end
+        return trial
 
     def _fall_back(self, trial: Trial) -> None:
         """It ends early once another attempt has got further."""
         ideas, signature = fallbacks(self._survey, trial), None
-        if _trains_unhealthily(trial):
-            return
-        while self.best is trial and (remedy := _sent(ideas, signature)):
-            outcome = self._try(remedy, trial, depth=trial.depth)
-            signature = outcome.signature if outcome else None
+        while self.best is trial and not trial.is_usable and (remedy := _sent(ideas, signature)):
+            outcome = self._try(remedy, trial)
             if outcome and _moved_on(outcome, trial):
-                self._follow(outcome)
+                outcome = self._follow(outcome)
+            signature = outcome.signature if outcome else None
 
-    def _try(self, remedy: Remedy, parent: Trial, depth: int) -> Trial | None:
+    def _try(self, remedy: Remedy, parent: Trial) -> Trial | None:
         """None if the remedy has no solution, or comes to something that was already run."""
         if remedy.draft == parent.solved.draft:
             return None
@@ -84,27 +101,26 @@ class Search:
             if error.code not in UNSOLVED:
                 raise
             return None
-        if self._fingerprint(solved) in self._seen:
+        alike = (each.solved.lock.packages for each in self.trials if each.signature == parent.signature)
+        is_moot = any(
+            all(known.get(name) == solved.lock.packages.get(name) for name in remedy.moves) for known in alike
+        )
+        if self._fingerprint(solved) in self._seen or (remedy.moves and is_moot):
             return None
-        return self._attempt(solved, remedy.change, depth, parent)
+        return self._attempt(solved, remedy.change)
 
-    def _attempt(self, solved: Solved, change: str, depth: int, parent: Trial | None = None) -> Trial:
+    def _attempt(self, solved: Solved, change: str) -> Trial:
         self._seen.add(self._fingerprint(solved))
         timeout = min(self._budget.timeout, max(self._deadline - time.monotonic(), 1))
-        trial = self._run(solved, change, timeout)
-        trial = replace(trial, depth=depth if parent and _moved_on(trial, parent) else parent.depth if parent else 0)
-        self.trials.append(trial)
+        self.trials.append(trial := self._run(solved, change, timeout))
         if trial.passed:
             raise _Finished
         return trial
 
     def _require_budget(self) -> None:
-        since_trained = sum(1 for _ in _from_first_unhealthy(self.trials))
-        if (
-            len(self.trials) >= self._budget.attempts
-            or time.monotonic() >= self._deadline
-            or since_trained > _POLISHING
-        ):
+        since_usable = list(dropwhile(lambda trial: not trial.is_usable, self.trials))[1:]
+        is_spent = len(self.trials) >= self._budget.attempts or time.monotonic() >= self._deadline
+        if is_spent or len(since_usable) >= _POLISHING:
             raise _Finished
 
     def _fingerprint(self, solved: Solved) -> object:
@@ -112,17 +128,9 @@ class Search:
 
 
 def _moved_on(trial: Trial, parent: Trial) -> bool:
-    if rank(parent.evidence) >= rank("stepped") and rank(trial.evidence) != rank(parent.evidence):
+    if parent.has_stepped and trial.evidence != parent.evidence:
         return rank(trial.evidence) > rank(parent.evidence)
     return trial.signature != parent.signature
-
-
-def _trains_unhealthily(trial: Trial) -> bool:
-    return trial.evidence == "trained" and trial.is_usable
-
-
-def _from_first_unhealthy(trials: list[Trial]) -> Iterator[Trial]:
-    return dropwhile(lambda trial: not _trains_unhealthily(trial), trials)
 
 
 def _sent(ideas: Fallbacks, signature: str | None) -> Remedy | None:

@@ -25,6 +25,7 @@ from compatkit.smoke.programs import Program
 from compatkit.smoke.runner import RunOptions, SmokeResult, run_program
 
 ENOUGH_STEPS = 100
+MISSING_MODULE = re.compile(r"No module named '?([A-Za-z_][\w.]*\w|\w)")
 _SETTLE_SECONDS = 5
 # No other versions would get past these.
 _OF_THE_MACHINE = ("disk-full", "no-network", "permission-denied", "system-error", "hash-mismatch")
@@ -44,8 +45,6 @@ class Trial:
     error: CompatkitError | None = None
     # What the log shows comes before what the runner saw of it.
     findings: tuple[Finding, ...] = ()
-    # How many earlier errors were mended on the way here.
-    depth: int = 0
 
     @property
     def evidence(self) -> Level:
@@ -67,10 +66,8 @@ class Trial:
         return _INCIDENTAL.sub("", self.failure or "")
 
     @property
-    def merit(self) -> tuple[int, ...]:
-        """Below `stepped`, how far a run got shows only in the errors that it has left behind."""
-        has_stepped = rank(self.evidence) >= rank("stepped")
-        return self.passed, self.is_usable, rank(self.evidence) * has_stepped, self.result is not None, self.depth
+    def has_stepped(self) -> bool:
+        return rank(self.evidence) >= rank("stepped")
 
     @property
     def is_usable(self) -> bool:

@@ -98,6 +98,16 @@ def test_an_error_that_no_rule_knows_is_left_behind_by_trying_days(revive):
     assert result["passed"] and result["packages"]["arena"] == "2.0" and "releases of" in changes(result)[-1]
 
 
+def test_a_keyword_that_one_package_passes_to_another_is_looked_up_in_its_history(revive, local_index):
+    for version, day, parameters in (("3.1", "2021-07-01", "tags"), ("3.2", "2021-08-01", "name=None")):
+        code = (
+            f"class Spec:\n def __init__(self, {parameters}): pass\ndef register(**options):\n return Spec(**options)"
+        )
+        local_index.add("arena", version, day=day, files={"arena/__init__.py": "", "arena/specs.py": code})
+    result = revive("import arena.specs\narena.specs.register(tags=1)")
+    assert result["passed"] and changes(result) == ["use arena<=3.1, whose Spec takes `tags`"]
+
+
 def test_a_release_that_does_not_build_gives_way(revive, local_index):
     local_index.add_file("plots", *source_release("plots", "2.5", "raise SystemExit('no compiler')"), day="2021-02-01")
     result = revive("import plots", files={"requirements.txt": "plots==2.5"})
