@@ -40,6 +40,14 @@ PROJECT = {
     **{f"{folder}train.ipynb": NOTEBOOK for folder in ("", "tutorial/")},
     "tutorial/reinforce.py": LEARNER,
 }
+OLD_REPOSITORY = {
+    **{f"old-repo/{name}": text for name, text in PROJECT.items()},
+    "old-repo/tutorial.ipynb": NOTEBOOK,
+    "old-repo/experiments/run.py": TRAIN,
+    "old-repo/experiments/reinforce.py": LEARNER,
+    "old-repo/patch_ray.py": "",
+    "../their-envs/their_envs/__init__.py": "",
+}
 # What a page's text assumes beyond that.
 OWN_FILES = {"explain.md": {"train.py": "\n" * 11 + OLD_GYM, "gym/__init__.py": "", "gym/wrappers.py": ""}}
 
@@ -79,16 +87,15 @@ def follow(project, tmp_path, cli):
 
     def run(page, lines):
         named = {found[1]: block for block in page.blocks("toml") if (found := re.match(r"# (\S+\.toml)\n", block))}
-        write_tree(project, PROJECT | OWN_FILES.get(page.path.name, {}) | named)
+        files = PROJECT | (OLD_REPOSITORY if "old-repo" in page.text else {})
+        write_tree(project, files | OWN_FILES.get(page.path.name, {}) | named)
         if not any(call.startswith(("resolve", "revive")) for shown in lines for call in calls_of(shown)):
             # The page speaks of a project that has its lock.
             assert cli("resolve", "--stack", "gym-0.26").status == 0
         for shown in lines:
             # compatkit is installed already, and neither the reader's home nor /tmp is ours.
-            steps = [step for step in shown.line.split(" && ") if any(True for _ in compatkit_calls(step))]
-            line = re.sub(
-                r"(?<= )(?:~|/tmp)/", f"{home}/", re.sub(r"\S*bin/compatkit", "compatkit", " && ".join(steps))
-            )
+            line = re.sub(r"^.*bin/compatkit", "compatkit", shown.line)
+            line = re.sub(r"(?<= )(?:~|/tmp)/", f"{home}/", line)
             chosen = variables | (empty_caches if "compatkit cache" in line else {})
             done = subprocess.run(["bash", "-c", line], env=chosen, capture_output=True, text=True, input="")
             command = calls_of(shown)[-1].split()[0]
