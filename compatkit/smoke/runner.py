@@ -96,10 +96,12 @@ def run_program(
         observed = Observed(outcome, read_counts(probe), agent_deaths(scratch / "tmp"), idle, watch.hung_on)
         shims = fired_shims(probe)
         # Tracebacks should name the user's files, not copies that are gone.
-        log = outcome.log.replace(str(_copy_of(program, scratch)), str(program.source))
+        before_stop = watch.before_the_stop(outcome.log) if outcome.timed_out or watch.hung_on else outcome.log
+        copy = str(_copy_of(program, scratch))
+        log, own_log = (text.replace(copy, str(program.source)) for text in (outcome.log, before_stop))
     whole_log = log + "".join(f"\n[From Ray's session logs]\n{death}\n" for death in observed.agent_deaths)
     seen = faults(observed, program.required)
-    texts = ([log] if any(fault.rule != "ray-agent-died" for fault in seen) else []) + list(observed.agent_deaths)
+    texts = ([own_log] if any(fault.rule != "ray-agent-died" for fault in seen) else []) + list(observed.agent_deaths)
     causes = [
         cause
         for text in texts

@@ -21,6 +21,7 @@ class Watch:
         self._probe, self._required, self._stop_after, self._settle = probe, required, stop_after, settle_seconds
         self._symptoms = {symptom.encode(): symptom for symptom in hang_symptoms}
         self._overlap = b""
+        self._bytes_since_last_look = 0
         self._arrived: float | None = None
         self._waiting: tuple[str, float] | None = None
         self._counts = Counts()
@@ -28,12 +29,18 @@ class Watch:
         self.hung_on: str | None = None
 
     def hear(self, output: bytes) -> None:
+        self._bytes_since_last_look += len(output)
         text = self._overlap + output
         if self._waiting is None and (said := next((each for each in self._symptoms if each in text), None)):
             self._waiting, text = (self._symptoms[said], time.monotonic()), b""
         self._overlap = text[-max(map(len, self._symptoms), default=1) :]
 
+    def before_the_stop(self, log: str) -> str:
+        """The log of a run that was stopped, without its complaints about being stopped."""
+        return log.encode()[: -self._bytes_since_last_look or None].decode(errors="replace")
+
     def seen_enough(self) -> bool:
+        self._bytes_since_last_look = 0
         earlier, self._counts, now = self._counts, read_counts(self._probe), time.monotonic()
         if self._counts != earlier:
             self.moved = now

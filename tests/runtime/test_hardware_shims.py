@@ -67,7 +67,8 @@ def test_tasks_and_actors_fit(differential, where):
         class Learner:
             def gpus(self):
                 return ray.get(ray.remote(num_cpus=900)(lambda: ray.get_gpu_ids()).remote())
-        print(ray.get([Learner.remote().gpus.remote() for _ in range(2)]))
+        learners = [Learner.remote() for _ in range(2)]
+        print(ray.get([learner.gpus.remote() for learner in learners]))
     """
     done = differential.check("ray-fit-machine", program, new=where, old=None, fails_with="ValueError", timeout=100)
     assert done.out.endswith("[[], []]\n")

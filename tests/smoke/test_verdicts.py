@@ -138,7 +138,9 @@ def test_rendering_is_made_harmless_although_the_lock_has_no_shim(smoke):
 def test_a_run_that_says_that_it_waits_for_ever_is_ended_unless_it_moves_on(smoke, monkeypatch):
     waiting = "print('Error: No available node types can fulfill resource request {GPU: 1.0}.')\n"
     monkeypatch.setattr(watch, "PATIENCE_SECONDS", 2)
-    hung = smoke(waiting + "time.sleep(300)", "--timeout", "100")
+    complaining = "import signal; signal.signal(signal.SIGTERM, lambda *_: 1 / 0)\n"
+    hung = smoke(complaining + waiting + "time.sleep(300)", "--timeout", "100")
+    assert [finding["rule"] for finding in hung["findings"]] == ["hung", "ray-waits-for-resources"]
     assert summary(hung) == (False, "imported", 0, 0, ["hung"])
     assert "compatkit shims enable ray-fit-machine" in [fix["command"] for f in hung["findings"] for fix in f["fixes"]]
     assert smoke(waiting + "time.sleep(0.3); play(5); time.sleep(2.5); play(5)")["steps"] == 10
