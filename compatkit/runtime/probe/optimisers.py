@@ -57,7 +57,9 @@ def _on_paddle_minimize(module: "Any") -> None:
 
 
 def has_gradients(optimiser: "Any", *_arguments: "Any", **_options: "Any") -> bool:
-    groups = getattr(optimiser, "param_groups", None) or [{"params": optimiser._parameter_list}]
+    # Paddle's list holds groups or bare parameters.
+    listed = getattr(optimiser, "param_groups", None) or optimiser._parameter_list
+    groups = (each if isinstance(each, dict) else {"params": [each]} for each in listed)
     return any(parameter.grad is not None for group in groups for parameter in group["params"])
 
 
