@@ -24,7 +24,8 @@ def setup_arguments(tree: ast.Module) -> tuple[dict[str, Value], int]:
     for function in list(script.functions.values()):
         if _SETUP not in script.names:
             script.call(function, [], {})
-    arguments = script.names.get(_SETUP, {"install_requires": None} if script.is_spent else None)
+    unknown: Value = {"install_requires": None}
+    arguments = script.names.get(_SETUP, unknown if script.is_spent else None)
     return arguments if isinstance(arguments, dict) else {}, script.line
 
 
