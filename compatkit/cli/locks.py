@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from compatkit.cli import output
 from compatkit.matrix.evidence import Evidence
 from compatkit.matrix.lock import Lock
 from compatkit.matrix.request import KEY_PACKAGES
+
+if TYPE_CHECKING:
+    from compatkit.revive.revival import ReviveResult
+    from compatkit.smoke.runner import SmokeResult
 
 SIMULATORS = {"none": "", "stand-in": " against the stand-in server", "real": " against a real CARLA server"}
 
@@ -18,6 +24,12 @@ def print_key_versions(lock: Lock) -> None:
     output.say()
     output.table(rows, indent="  ")
     output.say()
+
+
+def print_verdict(verdict: str, run: SmokeResult | ReviveResult, *, good: bool) -> None:
+    counts = f"{run.steps} steps and {run.updates} updates in {run.seconds:.0f} s"
+    text = f"{verdict}: {run.evidence}{SIMULATORS[run.simulator]}, {counts}"
+    output.paragraph(text, fg="green" if good else "red", bold=True)
 
 
 def describe_evidence(record: Evidence | None) -> str:

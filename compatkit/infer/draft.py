@@ -13,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from compatkit.infer.reason import Reason
+from compatkit.matrix.manifest import MANIFEST_NAME
 
 T = TypeVar("T")
 # Who set a limit. Only the user's is never given up.
@@ -72,8 +73,11 @@ class Draft:
 
     def needing(self, key: str, need: Need) -> Draft:
         if known := self.needs.get(key):
-            surer = need if known.optional and not need.optional else known
-            need = replace(surer, name=known.name, extras=known.extras | need.extras)
+            is_surer = known.optional and not need.optional
+            # That the manifest has a package says least about why.
+            is_listed = known.reason.path is not None and known.reason.path.name == MANIFEST_NAME
+            reason = need.reason if is_surer or is_listed else known.reason
+            need = Need(known.name, reason, known.extras | need.extras, known.optional and need.optional)
         return replace(self, needs={**self.needs, key: need})
 
     def without(self, key: str, why: str) -> Draft:

@@ -19,6 +19,7 @@ from compatkit.infer.providers import provider
 from compatkit.infer.reach import Level, Outside
 from compatkit.infer.reason import Reason
 from compatkit.infer.survey import Survey
+from compatkit.matrix.imports import known_distributions
 from compatkit.matrix.lock import Lock
 from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import broken_rules
@@ -104,10 +105,16 @@ def by_history(survey: Survey, draft: Draft, lock: Lock) -> Draft:
 
 
 def _imported_names(survey: Survey, draft: Draft, lock: Lock) -> Iterator[tuple[ApiName, tuple[str, Outside]]]:
+    """From frameworks, and from packages so little known that no rule would speak of them."""
+    curated = known_distributions(survey.catalog)
     for found in (each for each in survey.reach.outside if each.level == Level.CERTAIN):
         package = provider(survey, found.module, search=False) or ""
         key, parts = survey.key_of(package), tuple(found.module.split("."))
-        if key in survey.knowledge.dating and package in lock.packages and len(survey.releases(draft, key)) > 1:
+        if (
+            (key in survey.knowledge.dating or key not in curated)
+            and package in lock.packages
+            and len(survey.releases(draft, key)) > 1
+        ):
             if len(parts) > 1:
                 yield ApiName(parts, is_module=True), (package, found)
             yield from ((ApiName((*parts, name)), (package, found)) for name in found.names if name.isidentifier())

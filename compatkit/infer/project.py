@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from compatkit.core import progress
 from compatkit.infer import outcome
 from compatkit.infer.command import Command, parse_command
 from compatkit.infer.inference import infer
@@ -58,7 +57,6 @@ def make_brief(
 
 
 def infer_project(brief: Brief, catalog: Catalog) -> Inferred:
-    progress.report(f"Reading {brief.root}")
     survey = Survey(brief, catalog)
     solved = infer(survey)
     write_project(survey, solved, as_manifest(survey, solved))

@@ -177,7 +177,8 @@ class Reach:
         elif module := self._find(dotted, importer):
             base = module.base
             # What is meant to be installed must be found by the programs that the command starts, too.
-            if (base not in self._first or self._layout.is_built(base)) and level <= Level.DEFERRED:
+            is_unlisted = base not in self._first or self._layout.is_built(base)
+            if is_unlisted and level <= (Level.DEFERRED if base in self._layout.installable else Level.LIKELY):
                 self.bases.setdefault(base, Reason(f"It holds `{parts[0]}`.", importer, each.line or None))
         else:
             if parts and all(map(str.isidentifier, parts)):

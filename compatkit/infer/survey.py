@@ -12,6 +12,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from compatkit.core import progress
 from compatkit.core.errors import InputError, did_you_mean
 from compatkit.index.client import File, Index
 from compatkit.infer.claims import Claims
@@ -142,6 +143,7 @@ def _layout(brief: Brief) -> Layout:
     for folder in (brief.root, *brief.siblings):
         if not folder.is_dir():
             raise InputError("not-a-folder", f"{folder} is not a folder.", "Give the repository's folder.")
+    progress.report(f"Reading {brief.root}")
     layout = Layout(brief.root, brief.siblings)
     for top in layout.tops:
         readable = (path for path in layout.files if path.suffix in (".py", ".ipynb") or is_dependency_file(path))

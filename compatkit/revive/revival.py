@@ -82,7 +82,6 @@ def revive(
 ) -> ReviveResult:
     """`watch` is told of each attempt as it ends."""
     began = time.monotonic()
-    progress.report(f"Reading {brief.root}")
     survey, env = Survey(brief, catalog), (env or brief.root / ".venv").resolve()
     if survey.command is None:
         raise InputError(
@@ -118,6 +117,7 @@ def _kept(survey: Survey, trial: Trial, env: Path) -> Solved:
     smoke = dataclasses.replace(manifest.smoke, require=require, stop_after=manifest.smoke.stop_after or ENOUGH_STEPS)
     manifest = dataclasses.replace(manifest, smoke=smoke)
     write_project(survey, solved, manifest)
+    progress.report(f"Building {env} from the lock that worked")
     syncing = SyncOptions(carla_root=options.carla_root, offline=options.offline, exact=True)
     prepare_environment(survey.root, manifest, solved.lock, env, survey.catalog, syncing)
     return solved

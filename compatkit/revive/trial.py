@@ -24,9 +24,9 @@ from compatkit.smoke.preparation import prepare_environment
 from compatkit.smoke.programs import Program
 from compatkit.smoke.runner import RunOptions, SmokeResult, run_program
 
-ENOUGH_STEPS = 100
+ENOUGH_STEPS = 20
 MISSING_MODULE = re.compile(r"No module named '?([A-Za-z_][\w.]*\w|\w)")
-_SETTLE_SECONDS = 5
+_SETTLE_SECONDS = 10
 # No other versions would get past these.
 _OF_THE_MACHINE = ("disk-full", "no-network", "permission-denied", "system-error", "hash-mismatch")
 _FAULTS_OF_THE_COMMAND = {"command-failed", "hung", "timed-out", "service-failed"}

@@ -47,7 +47,7 @@ def test_a_program_that_never_ends_is_stopped_and_the_result_runs_here_and_elsew
     }
     result = revive("", files=files, command=None)
     assert (result["passed"], result["evidence"], result["command"]) == (True, "trained", "python bin/train.py")
-    assert len(result["attempts"]) == 1 and result["steps"] >= 100 and result["blocker"] is None
+    assert len(result["attempts"]) == 1 and result["steps"] >= 20 and result["blocker"] is None
     assert cli("run", "--", "python", "-c", "import lib").status == 0
     elsewhere = write_all(
         project.parent / "colleague",

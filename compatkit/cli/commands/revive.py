@@ -9,7 +9,7 @@ import click
 
 from compatkit.cli import options, output, repositories, selectors
 from compatkit.cli.findings import print_findings
-from compatkit.cli.locks import SIMULATORS
+from compatkit.cli.locks import print_verdict
 from compatkit.core.files import write_text
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.manifest import MANIFEST_NAME, lock_path, read_manifest
@@ -128,12 +128,7 @@ def _print(result: ReviveResult, folder: Path, summary: Path, env: Path | None) 
     for note in result.notes:
         output.paragraph(note, "Note: ")
     tries = f"{len(result.attempts)} attempt{'s' * (len(result.attempts) > 1)}"
-    output.paragraph(
-        f"{'revived' if result.usable else 'not revived, and got as far as'}: {result.evidence}"
-        f"{SIMULATORS[result.simulator]}, {result.steps} steps and {result.updates} updates, after {tries}",
-        fg="green" if result.usable else "red",
-        bold=True,
-    )
+    print_verdict(f"{'revived' if result.usable else 'not revived'} after {tries}", result, good=result.usable)
     if result.environment:
         output.paragraph(
             f"Wrote {MANIFEST_NAME}, {lock_path(folder, host_platform()).name} and {env or '.venv'} in {folder}."

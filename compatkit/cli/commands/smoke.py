@@ -7,7 +7,7 @@ import click
 
 from compatkit.cli import options, output, selectors
 from compatkit.cli.findings import print_findings
-from compatkit.cli.locks import SIMULATORS
+from compatkit.cli.locks import print_verdict
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.manifest import find_project
 from compatkit.matrix.platforms import Platform, require_host
@@ -74,12 +74,7 @@ def command(
 
 def _print(result: SmokeResult) -> None:
     print_findings(result.findings)
-    output.paragraph(
-        f"{'passed' if result.passed else 'failed'}: {result.evidence}{SIMULATORS[result.simulator]}, "
-        f"{result.steps} steps and {result.updates} updates in {result.seconds:.0f} s",
-        fg="green" if result.passed else "red",
-        bold=True,
-    )
+    print_verdict("passed" if result.passed else "failed", result, good=result.passed)
     if result.shims_fired:
         output.paragraph(", ".join(result.shims_fired), "Shims that fired: ")
     for note in result.notes:
