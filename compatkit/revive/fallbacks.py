@@ -18,7 +18,7 @@ from compatkit.infer.survey import Survey
 from compatkit.infer.timing import with_date
 from compatkit.resolve.releases import released, usable_releases
 from compatkit.revive.dates import next_day
-from compatkit.revive.remedies import Remedy, with_bound
+from compatkit.revive.remedy import Remedy, with_bound
 from compatkit.revive.trial import Trial
 
 # Each is sent how its last remedy failed; None if that could not be solved or had been tried already.

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from compatkit.diagnose.finding import Finding
 from compatkit.index.history.names import ApiName
 from compatkit.index.wheels import has_wheel
 from compatkit.infer import narrowing
-from compatkit.infer.draft import Chosen, Draft, Limit, Need
+from compatkit.infer.draft import Chosen, Need
 from compatkit.infer.needs import with_imports, with_need
 from compatkit.infer.providers import fetch_git_dependency, provider
 from compatkit.infer.pythons import ranked_pythons, with_python
@@ -24,8 +22,10 @@ from compatkit.infer.reason import Reason, relative
 from compatkit.infer.simulators import carla_candidates, with_carla_release
 from compatkit.infer.survey import Survey
 from compatkit.matrix.imports import known_distributions
-from compatkit.matrix.request import name_of, selector_specifier
+from compatkit.matrix.request import name_of
 from compatkit.revive.blockers import known_blocker
+from compatkit.revive.fixes import as_requirements, for_finding
+from compatkit.revive.remedy import Remedy, with_bound
 from compatkit.revive.trial import MISSING_MODULE, Trial
 
 _ASKS_TO_INSTALL = re.compile(r"pip3? install (?:-U |--upgrade )?[\"'`]?([A-Za-z][\w.-]*\w(?:\[[\w, -]+\])?)")
@@ -36,24 +36,16 @@ _REFUSED_KEYWORD = re.compile(
 )
 _FRAME = re.compile(r'File "([^"\n]+\.py)", line')
 # `explain` offers these findings' fixes as guesses in both directions.
-VAGUE = ("api-mismatch", "unknown-error", "no-version-cause")
-_TAIL = 20_000
-
-
-@dataclass(frozen=True)
-class Remedy:
-    change: str
-    draft: Draft
-    # It is pointless unless one of these gets a version that has not failed in this way yet.
-    moves: tuple[str, ...] = ()
+_VAGUE = ("api-mismatch", "unknown-error", "no-version-cause")
+_TAIL = 8000
 
 
 def remedies(survey: Survey, trial: Trial) -> Iterator[Remedy]:
-    for finding in trial.findings:
+    for finding in trial.findings[:1] + tuple(each for each in trial.findings[1:] if each.severity == "error"):
         if finding.rule == "module-not-installed":
             yield from _for_missing(survey, trial, MISSING_MODULE.findall(finding.message))
-        elif finding.rule not in VAGUE:
-            yield from _for_finding(survey, trial, finding)
+        elif finding.rule not in _VAGUE:
+            yield from for_finding(survey, trial.solved, finding)
     if known_blocker(survey, trial):
         return
     if trial.error:
@@ -64,84 +56,6 @@ def remedies(survey: Survey, trial: Trial) -> Iterator[Remedy]:
         yield from _as_the_error_asks(survey, trial)
         yield from _for_refused_keyword(survey, trial)
         yield from _for_newer_syntax(survey, trial)
-
-
-def with_bound(survey: Survey, draft: Draft, wanted: Requirement, reason: Reason) -> Draft | None:
-    """Hold a package, or Python, to a range. Any limit in the way goes, unless the user set it."""
-    key = survey.key_of(name_of(wanted))
-    if key != "python":
-        locked = provider(survey, key.replace("-", "_"), search=False) if key != name_of(wanted) else None
-        draft = with_need(survey, draft, Need(locked or name_of(wanted), reason, frozenset(wanted.extras)))
-    for origins in ((), ("modern",), ("authors",), ("code",)):
-        draft = draft.loosened(key, reason.text, *origins) if origins else draft
-        if survey.has_room(draft, key, wanted.specifier):
-            prefers = {name: pin for name, pin in draft.prefers.items() if survey.key_of(name) != key}
-            draft = replace(draft, prefers=prefers, given_up={key: reason.text, **draft.given_up})
-            draft = draft.limited(key, Limit(wanted.specifier, "run", reason))
-            return with_python(survey, draft) if key == "python" else draft
-    return None
-
-
-def _for_finding(survey: Survey, trial: Trial, finding: Finding) -> list[Remedy]:
-    """A finding's fixes are commands, which say all that is needed to carry them out."""
-    draft = trial.solved.draft
-    reason = Reason(f"A run failed with {finding.rule}.", *_place(survey, finding))
-    ranked: list[tuple[int, Remedy]] = []
-    for fix in finding.fixes:
-        words = shlex.split(fix.command or "")
-        if words[:3] == ["compatkit", "shims", "enable"]:
-            if all(narrowing.usable_shim(survey, shim) for shim in words[3:]):
-                shimmed = replace(draft, shims={**dict.fromkeys(words[3:], reason), **draft.shims})
-                ranked.append(
-                    (-1 if survey.brief.modern else 1, Remedy(f"enable the shim {', '.join(words[3:])}", shimmed))
-                )
-        elif words[:3] == ["compatkit", "resolve", "--carla"] and not survey.brief.wishes.carla:
-            fitting = (each for each in carla_candidates(survey) if each.value in selector_specifier(words[3]))
-            if release := next(fitting, None):
-                ranked.append(
-                    (
-                        0,
-                        Remedy(
-                            f"use CARLA {release.value}",
-                            with_carla_release(survey, draft, Chosen(release.value, reason)),
-                        ),
-                    )
-                )
-        elif wanted := _requirements(words):
-            amended: Draft | None = draft
-            for each in wanted:
-                amended = amended and with_bound(survey, amended, each, reason)
-            if amended:
-                keeps_pins = all(
-                    amended.allowed(key, "authors") == draft.allowed(key, "authors") for key in draft.limits
-                )
-                # Moving the package that a rule merely goes with changes more than a shim does.
-                is_indirect = fix.summary.endswith(" instead.")
-                ranked.append(
-                    (2 * (not keeps_pins) + 2 * is_indirect, Remedy(f"use {', '.join(map(str, wanted))}", amended))
-                )
-    return [
-        replace(remedy, change=f"{remedy.change} ({finding.rule})")
-        for _, remedy in sorted(ranked, key=lambda each: each[0])
-    ]
-
-
-def _requirements(words: Sequence[str]) -> list[Requirement]:
-    if words[:3] == ["compatkit", "resolve", "--python"]:
-        texts = [f"python{selector_specifier(words[3])}"]
-    elif words[:3] == ["compatkit", "resolve", "--with"]:
-        texts = list(words[3::2])
-    else:
-        texts = list(words[4:]) if words[:4] == ["python", "-m", "pip", "install"] else []
-    try:
-        return list(map(Requirement, texts))
-    except InvalidRequirement:
-        return []  # It has options, such as one to reinstall.
-
-
-def _place(survey: Survey, finding: Finding) -> tuple[Path | None, int | None]:
-    path = survey.root / finding.location.path if finding.location else None
-    return (path, finding.location.line) if finding.location and path and path in survey.reach.levels else (None, None)
 
 
 def _for_missing(survey: Survey, trial: Trial, modules: Sequence[str]) -> Iterator[Remedy]:
@@ -183,7 +97,7 @@ def _as_the_error_asks(survey: Survey, trial: Trial) -> Iterator[Remedy]:
     """Only for names that the data or the authors vouch for."""
     vouched = known_distributions(survey.catalog) | set(survey.claims.by_key)
     for text in dict.fromkeys(_ASKS_TO_INSTALL.findall(trial.log[-_TAIL:])[::-1][:3]):
-        for wanted in _requirements(["python", "-m", "pip", "install", text]):
+        for wanted in as_requirements([text]):
             if name_of(wanted) in vouched and (wanted.extras or name_of(wanted) not in trial.solved.lock.packages):
                 need = Need(name_of(wanted), Reason("A run's error asked for it."), frozenset(wanted.extras))
                 yield Remedy(f"add {wanted}, as the error asks", with_need(survey, trial.solved.draft, need))

@@ -15,7 +15,8 @@ from compatkit.matrix.evidence import rank
 from compatkit.revive.blockers import certain_blocker, known_blocker
 from compatkit.revive.budget import Budget
 from compatkit.revive.fallbacks import Fallbacks, fallbacks
-from compatkit.revive.remedies import Remedy, remedies
+from compatkit.revive.remedies import remedies
+from compatkit.revive.remedy import Remedy
 from compatkit.revive.trial import Trial
 
 # A run that trains while something beside it fails is worth only so many more attempts.
