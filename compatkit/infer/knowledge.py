@@ -32,6 +32,7 @@ class Knowledge:
     learners: tuple[str, ...] = ()
     earliest: date = date.min
     bulky_extras: tuple[str, ...] = ()
+    modern_shims: tuple[str, ...] = ()
     former_standard: tuple[str, ...] = ()
     python_2_modules: tuple[str, ...] = ()
     standard_since: dict[str, str] = field(default_factory=dict)

@@ -22,7 +22,7 @@ from compatkit.infer.survey import Survey
 from compatkit.matrix.imports import known_distributions
 from compatkit.matrix.lock import Lock
 from compatkit.matrix.request import name_of
-from compatkit.matrix.rules import broken_rules
+from compatkit.matrix.rules import broken_rules, load_rules
 from compatkit.matrix.shims import load_shims
 from compatkit.resolve.verdicts import lock_versions
 
@@ -55,6 +55,10 @@ def with_shims(survey: Survey, draft: Draft, lock: Lock) -> Draft:
         shim = usable_shim(survey, trip.rule.shim)
         if shim and shim not in lock.header.shims and trip.rule.applies(versions, lock.header.platform):
             draft = draft.shimmed(shim, trip.reason)
+    for rule in load_rules(survey.catalog).values() if survey.brief.modern else ():
+        shim = usable_shim(survey, rule.shim) if rule.shim in survey.knowledge.modern_shims else None
+        if shim and shim not in lock.header.shims and rule.applies(versions, lock.header.platform):
+            draft = draft.shimmed(shim, Reason(f"In case the code meets this: {rule.why}"))
     return draft
 
 

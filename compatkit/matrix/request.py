@@ -109,6 +109,8 @@ class Request:
         table = schema.encode(self)
         spelt = (f"{name_of(r)}{sorted(r.extras)}{r.specifier};{r.marker or ''}" for r in self.requires)
         table |= {"requires": sorted(spelt), "shims": sorted(self.shims)}
+        if self.prefers:
+            table["prefers"] = sorted(f"{name_of(each)}{each.specifier}" for each in self.prefers)
         return text_sha256(json.dumps(table, sort_keys=True, default=str))[:32]
 
     def allows_python(self, python: str) -> bool:
