@@ -15,6 +15,7 @@ from compatkit.infer.knowledge import Companion
 from compatkit.infer.providers import provider
 from compatkit.infer.reach import Level, Outside
 from compatkit.infer.reason import Reason
+from compatkit.infer.sources import Rank
 from compatkit.infer.survey import Survey
 from compatkit.matrix.request import name_of
 from compatkit.resolve.releases import installable
@@ -77,10 +78,17 @@ def with_imports(survey: Survey, draft: Draft) -> Draft:
 def declared_and_unused(survey: Survey, draft: Draft, installed: Iterable[str]) -> list[Need]:
     """What the authors list by hand, and the command does not seem to need."""
     present = {*draft.needs, *map(survey.key_of, installed), "carla"}
-    listed = (c for key, claims in survey.claims.by_key.items() if key not in present for c in claims[:1])
+    listed = (claims[0] for key, claims in survey.claims.by_key.items() if key not in present)
+    # READMEs say how to install the project itself, and that copy would hide the one in the folder.
     return [
-        Need(c.name, c.reason, optional=True) for c in listed if c.is_installed_by_default and not (c.dumped or c.git)
+        Need(claim.name, claim.reason, optional=True)
+        for claim in listed
+        if claim.rank <= Rank.OTHER_FILE and not (claim.dumped or claim.git or _is_own(survey, claim.name))
     ]
+
+
+def _is_own(survey: Survey, name: str) -> bool:
+    return survey.layout.find(name.replace("-", "_"), [], is_published=True) is not None
 
 
 def _is_wanted(survey: Survey, found: Outside, key: str) -> bool:

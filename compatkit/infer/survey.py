@@ -40,6 +40,7 @@ from compatkit.toolchain.gpu import find_gpus
 
 _AT_ONCE = 8
 _DEEPEST_EXAMPLE = 4
+_SMALL_PROJECT = 30
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Brief:
     manifest: Manifest = field(default_factory=Manifest)
     modern: bool = False
     options: Options = field(default_factory=Options)
+    will_run: bool = False
 
 
 class Survey:
@@ -80,11 +82,12 @@ class Survey:
             for start in starts(self.command.value.words, self.root / self.command.value.folder):
                 self._require_script(start.folder, start.script)
                 self.reach.start(start, self.scripts)
-        if not self.reach.levels:
-            # Nothing says what runs, so anything may.
-            for path in self.layout.files:
-                if path.suffix in (".py", ".ipynb") and path.is_relative_to(self.root) and _is_program(path, self.root):
-                    self.reach.include(path, Level.LIKELY)
+        programs = [path for path in self.layout.files if _is_program(path, self.root)]
+        # Where nothing says what runs, anything may. A mere guess stands alone only if a run will test it.
+        is_guess = self.command is not None and self.command.reason.path in self.reach.entries
+        if not self.reach.levels or (is_guess and not self.brief.will_run and len(programs) <= _SMALL_PROJECT):
+            for path in programs:
+                self.reach.include(path, Level.LIKELY)
         self.claims = Claims(self.catalog, self.brief.platform)
         self.sources = Sources(self.layout, self.reach, self.catalog, self.claims.known_name)
         for statement in self.sources.statements():
@@ -166,5 +169,7 @@ def _enclosing_checkout(root: Path) -> Path | None:
 
 
 def _is_program(path: Path, root: Path) -> bool:
+    if path.suffix not in (".py", ".ipynb") or not path.is_relative_to(root):
+        return False
     aside = {"doc", "docs", "test", "tests"} & set(path.relative_to(root).parts)
     return not aside and path.name not in ("setup.py", "conftest.py")

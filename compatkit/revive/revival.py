@@ -82,7 +82,7 @@ def revive(
 ) -> ReviveResult:
     """`watch` is told of each attempt as it ends."""
     began = time.monotonic()
-    survey, env = Survey(brief, catalog), (env or brief.root / ".venv").resolve()
+    survey, env = Survey(dataclasses.replace(brief, will_run=True), catalog), (env or brief.root / ".venv").resolve()
     if survey.command is None:
         raise InputError(
             "no-command",

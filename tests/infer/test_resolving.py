@@ -197,6 +197,13 @@ def test_an_example_s_folder_is_read_with_the_repository_around_it(cli, project,
     assert read_manifest(project / "examples").paths == ("..",)
 
 
+def test_with_no_command_the_readme_s_counts_alone_and_a_guess_does_not(resolve):
+    files = {"train.py": "import arena\nprint(1)", "draw.py": "import plots", "tests/test_it.py": "import logger"}
+    assert set(resolve(files, command=None)["packages"]) == {"arena", "arrays", "plots"}
+    result = resolve({"README.md": "    pip install mystery\n    python train.py"}, "--fresh", command=None)
+    assert set(result["packages"]) == {"arena", "arrays"} and not any("mystery" in note for note in result["notes"])
+
+
 def test_a_folder_of_dependency_files_alone_gets_what_they_list(resolve):
     assert resolve({"requirements.txt": "plots==1.1"}, command=None)["packages"] == {"plots": "1.1"}
 

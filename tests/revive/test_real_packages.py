@@ -31,6 +31,7 @@ def test_old_gym_code_trains_at_the_first_attempt(cli, project, modern):
     if modern:
         assert int(versions[0][2:]) >= 11 and versions[1:] == ("0.26.2", "2") and "gym-old-api" in result["shims_fired"]
     else:
-        assert versions == ("3.7", "0.14.0", "1")
+        assert versions == ("3.7", "0.14.0", "1") and "setuptools" in result["packages"]
+    assert ("gym-old-spaces" in result["shims"]) == modern
     # With no display here either, what was proven contained must also run in the open.
     assert cli("run", "--", "python", "train.py").status == 0
