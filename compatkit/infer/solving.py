@@ -9,10 +9,12 @@ from datetime import timedelta
 from itertools import islice
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from compatkit.core import progress
 from compatkit.core.errors import CompatkitError
-from compatkit.infer.draft import Chosen, Draft
+from compatkit.infer.draft import Chosen, Draft, Limit, Need
 from compatkit.infer.pythons import ranked_pythons, with_python
 from compatkit.infer.reason import Reason
 from compatkit.infer.survey import Survey
@@ -22,6 +24,7 @@ from compatkit.resolve.resolution import Resolved, resolve_request
 
 # The codes of errors that another request could avoid.
 UNSOLVED = ("no-solution", "rule-broken", "unknown-version", "unknown-package", "contradiction", "no-carla-client")
+FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([\w.!+]+)`")
 _MOST_SOLVES = 40
 
 
@@ -112,6 +115,11 @@ def _concessions(survey: Survey, draft: Draft, error: CompatkitError) -> Iterato
     blamed, dating = _blamed(draft, error), survey.knowledge.dating
     keys = [key for key in draft.needs if key in blamed]
     why = _summary(error)
+    for name, version in FAILED_BUILD.findall(_account(error))[:1]:
+        # Its dependencies cannot even be read. The next release changes less than another day would.
+        key, reason = survey.key_of(name), Reason(f"{name} {version} cannot be built.")
+        if survey.has_room(draft, key, newer := SpecifierSet(f">{Version(version).public}")):
+            yield draft.needing(key, Need(name, reason, optional=True)).limited(key, Limit(newer, "code", reason))
     movable_date = draft.as_of if error.code == "no-solution" and not survey.brief.wishes.as_of else None
     if movable_date:
         yield draft.dated(movable_date.value + timedelta(days=240), f"Nothing fits on {movable_date.value}.")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from compatkit.index.history.names import ApiName
 from compatkit.index.wheels import has_wheel
@@ -20,6 +21,7 @@ from compatkit.infer.providers import fetch_git_dependency, provider
 from compatkit.infer.pythons import ranked_pythons, with_python
 from compatkit.infer.reason import Reason, relative
 from compatkit.infer.simulators import carla_candidates, with_carla_release
+from compatkit.infer.solving import FAILED_BUILD
 from compatkit.infer.survey import Survey
 from compatkit.matrix.imports import known_distributions
 from compatkit.matrix.request import name_of
@@ -29,7 +31,6 @@ from compatkit.revive.remedy import Remedy, with_bound
 from compatkit.revive.trial import MISSING_MODULE, Trial
 
 _ASKS_TO_INSTALL = re.compile(r"pip3? install (?:-U |--upgrade )?[\"'`]?([A-Za-z][\w.-]*\w(?:\[[\w, -]+\])?)")
-_FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)[=`]")
 _REFUSED_KEYWORD = re.compile(
     r'-packages[/\\]([^"\n]+)\.py", line .*\n.*?(?<![\w.])(\w+)\(.*\n(?:[ ~^]+\n)?'
     r"TypeError: .* unexpected keyword argument '(\w+)'"
@@ -127,7 +128,7 @@ def _for_newer_syntax(survey: Survey, trial: Trial) -> Iterator[Remedy]:
 
 def _for_failed_build(survey: Survey, trial: Trial) -> Iterator[Remedy]:
     draft, lock = trial.solved.draft, trial.solved.lock
-    for name in dict.fromkeys(name_of(Requirement(each)) for each in _FAILED_BUILD.findall(trial.log)):
+    for name in dict.fromkeys(canonicalize_name(each) for each, _ in FAILED_BUILD.findall(trial.log)):
         key, reason = survey.key_of(name), Reason(f"{name} {lock.packages.get(name)} could not be built.")
         if key in draft.needs and draft.needs[key].optional:
             yield Remedy(f"leave out {name}, which does not build", draft.without(key, reason.text))

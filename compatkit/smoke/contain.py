@@ -32,7 +32,7 @@ _HEADLESS = {
     "SDL_VIDEODRIVER": "dummy",
     "SDL_AUDIODRIVER": "dummy",
     "QT_QPA_PLATFORM": "offscreen",
-    "WANDB_MODE": "offline",
+    "WANDB_MODE": "dryrun",  # Every release takes this to mean offline; old ones refuse "offline".
     "PYTHONUNBUFFERED": "1",
     "PYTHONFAULTHANDLER": "1",
     "RAY_USAGE_STATS_ENABLED": "0",

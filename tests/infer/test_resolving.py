@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from compatkit.matrix.manifest import read_manifest
+from tests.support.index import source_release
 from tests.support.lab import project_lock, snapshot, write
 from tests.support.repositories import arguments, commit, write_all
 
@@ -134,6 +135,13 @@ def test_pins_that_cannot_be_had_or_cannot_be_met_together_are_given_up_one_by_o
     changed = {each["subject"] for each in result["departures"]}
     assert result["packages"]["logger"] == "1.0"
     assert result["packages"]["arena"] == "3.0" and changed in ({"logger", "plots"}, {"logger", "arrays"})
+
+
+def test_a_release_that_cannot_be_read_gives_way_to_the_next_and_the_date_stays(resolve, local_index):
+    broken = source_release("plots", "1.5", "raise SystemExit('use_2to3 is invalid')", static_metadata=False)
+    local_index.add_file("plots", *broken, day="2020-02-01")
+    result = resolve({"train.py": "import arena, plots"}, day="2020-03-01")
+    assert result["packages"] == {"arena": "2.0", "arrays": "1.1", "plots": "2.0"}
 
 
 def test_no_name_is_guessed_unless_the_authors_or_the_user_vouch_for_it(resolve):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.repositories import commit, write_all
+from tests.support.repositories import TRAINING, commit, write_all
 
 pytestmark = pytest.mark.network
 
@@ -35,3 +35,10 @@ def test_old_gym_code_trains_at_the_first_attempt(cli, project, modern):
     assert ("gym-old-spaces" in result["shims"]) == modern
     # With no display here either, what was proven contained must also run in the open.
     assert cli("run", "--", "python", "train.py").status == 0
+
+
+@pytest.mark.exhaustive
+def test_an_old_wandb_stays_offline(cli, project):
+    commit(write_all(project, {"train.py": "import wandb\nwandb.init(project='x')" + TRAINING}), "2020-04-01")
+    result = cli("revive", "--json", "--attempts", "1").json
+    assert result["passed"] and result["packages"]["wandb"].startswith("0.8.")
