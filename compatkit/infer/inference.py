@@ -13,8 +13,9 @@ from compatkit.core import progress
 from compatkit.core.errors import CompatkitError
 from compatkit.infer import narrowing
 from compatkit.infer.draft import Chosen, Draft, Limit, Need
+from compatkit.infer.imported import with_imports
 from compatkit.infer.language import by_language
-from compatkit.infer.needs import declared_and_unused, with_imports, with_need, with_requirement
+from compatkit.infer.needs import declared_and_unused, with_need, with_requirement
 from compatkit.infer.providers import fetch_git_dependency, unprovided
 from compatkit.infer.pythons import with_python
 from compatkit.infer.reach import Level

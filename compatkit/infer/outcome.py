@@ -15,6 +15,8 @@ from compatkit.infer.reach import Level
 from compatkit.infer.reason import Reason, relative, with_location
 from compatkit.infer.solving import Solved
 from compatkit.infer.survey import Survey
+from compatkit.matrix.manifest import MANIFEST_NAME
+from compatkit.matrix.request import name_of
 from compatkit.resolve.verdicts import lock_versions
 from compatkit.toolchain.gpu import find_gpus, gpu_warnings
 
@@ -120,6 +122,10 @@ def _differences(survey: Survey, solved: Solved) -> Iterator[tuple[str, object, 
     if stated and solved.lock.python_minor not in stated.value:
         yield "python", solved.lock.header.python, stated.reason
     names = {survey.key_of(name): name for name in solved.lock.packages}
+    for wanted in survey.brief.manifest.request.requires:
+        key = survey.key_of(name_of(wanted))
+        if key in names and not wanted.specifier.contains(versions[key], True):
+            yield names[key], versions[key], Reason(f"The manifest had {wanted}.", survey.root / MANIFEST_NAME)
     for key, claims in survey.claims.by_key.items():
         if key not in versions:
             continue

@@ -16,7 +16,8 @@ from compatkit.index.history.names import ApiName
 from compatkit.index.wheels import has_wheel
 from compatkit.infer import narrowing
 from compatkit.infer.draft import Chosen, Need
-from compatkit.infer.needs import with_imports, with_need
+from compatkit.infer.imported import with_imports
+from compatkit.infer.needs import with_need
 from compatkit.infer.providers import fetch_git_dependency, provider
 from compatkit.infer.pythons import ranked_pythons, with_python
 from compatkit.infer.reason import Reason, relative

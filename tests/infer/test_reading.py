@@ -10,8 +10,8 @@ from compatkit.infer import prose
 from compatkit.infer.claims import Claims
 from compatkit.infer.command import Command, parse_command
 from compatkit.infer.draft import Draft
+from compatkit.infer.imported import with_imports
 from compatkit.infer.language import by_language
-from compatkit.infer.needs import with_imports
 from compatkit.infer.pythons import ranked_pythons
 from compatkit.infer.timing import with_date
 from compatkit.matrix.platforms import host_platform

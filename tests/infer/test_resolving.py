@@ -153,8 +153,9 @@ def test_no_name_is_guessed_unless_the_authors_or_the_user_vouch_for_it(resolve)
 
 def test_optional_imports_count_only_where_the_authors_install_them(resolve):
     helper = "def draw():\n import plots, physics\ntry:\n import logger, pictures\nexcept ImportError:\n pass"
+    helper += "\ntry:\n import arrays\nexcept ImportError:\n raise RuntimeError('Install it.')"
     result = resolve({"train.py": "import helper", "helper.py": helper, "requirements.txt": "plots\nlogger"})
-    assert set(result["packages"]) == {"plots", "logger"}
+    assert set(result["packages"]) == {"plots", "logger", "arrays"}
 
 
 @pytest.mark.parametrize(
@@ -224,6 +225,10 @@ def test_the_result_is_an_ordinary_project_that_keeps_hand_edits(resolve, cli, p
     manifest.write_text("# Mine.\n" + manifest.read_text().replace('"arena==2.0"', '"arena==1.0"'))
     assert resolve({"train.py": "import arena, plots"})["packages"].items() >= {"arena": "1.0", "plots": "2.0"}.items()
     assert manifest.read_text().startswith("# Mine.")
+    assert (
+        places(resolve({"train.py": "import arena.recent"}, "--with", "arena==3.0")["departures"], "arena")[0][0]
+        == manifest.name
+    )
 
 
 def test_an_index_with_no_dates_still_gives_a_lock(resolve, local_index):

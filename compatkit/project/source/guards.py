@@ -26,6 +26,13 @@ def catches_breaks(caught: ast.expr | None) -> bool:
     return caught is None or any(last_name(node) in _BREAKS for node in ast.walk(caught))
 
 
+def gives_up(handler: list[ast.stmt]) -> bool:
+    """Whether an `except` clause only words the error anew, and the program still ends."""
+    last = handler[-1]
+    exits = isinstance(last, ast.Expr) and isinstance(last.value, ast.Call) and last_name(last.value.func) == "exit"
+    return exits or isinstance(last, ast.Raise)
+
+
 def is_compatibility_test(test: ast.expr, flags: Container[str]) -> bool:
     """Whether a condition asks about a version, a platform or an attribute, or reads one of `flags` that did."""
     names = filter(None, map(last_name, ast.walk(test)))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from compatkit.project.source.facts import Import, SourceFile, Text, Use
-from compatkit.project.source.guards import catches_breaks, is_compatibility_test, is_flag, last_name
+from compatkit.project.source.guards import catches_breaks, gives_up, is_compatibility_test, is_flag, last_name
 from compatkit.project.source.parsing import ASYNC_STAND_IN
 
 _LONGEST_STRING = 500
@@ -221,7 +221,7 @@ class _Scanner:
         self.scope.update({**names, node.name: _UNKNOWN})
 
     def on_Try(self, node: ast.Try) -> None:
-        caught = any(catches_breaks(handler.type) for handler in node.handlers)
+        caught = any(catches_breaks(handler.type) and not gives_up(handler.body) for handler in node.handlers)
         self.block([*node.body, *node.handlers, *node.orelse], caught)
         self.block(node.finalbody)
 
