@@ -193,7 +193,11 @@ def test_an_interruption_leaves_no_process_and_no_half_written_file(cli, project
     for stage in random.Random(ending).sample(["Reading", "Solving", "Installing", "Running"], 2):
         variables = {**os.environ, "NAP": "60", "MARKER": marker}
         child = subprocess.Popen(
-            [*COMPATKIT, "revive", "--fresh", "--python", PYTHON], env=variables, stderr=subprocess.PIPE, text=True
+            [*COMPATKIT, "revive", "--fresh", "--python", PYTHON],
+            env=variables,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=hear_interrupts,
         )
         assert any(stage in line for line in child.stderr)
         time.sleep(random.Random(stage).uniform(0, 0.3))
@@ -202,6 +206,11 @@ def test_an_interruption_leaves_no_process_and_no_half_written_file(cli, project
         assert survivors(marker) == []
         assert kept == {name: data for name, data in snapshot(project).items() if name.parts[0] != ".venv"}
     assert cli("run", "--", "python", "-c", "import arena").status == 0 and cli("revive", "--json").json["passed"]
+
+
+def hear_interrupts():
+    """A job that a shell starts in the background ignores them, and so would its children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def survivors(marker):
