@@ -54,8 +54,9 @@ def _sections(result: ReviveResult, name: str, private: Callable[[str], str]) ->
     yield f"Furthest point: **{result.evidence}**{against}, with {counts}, on Python {result.python}."
     if result.blocker:
         yield f"**Blocker:** {text(result.blocker.message)} {text(result.blocker.advice)}"
-        tail = read_text(result.log).rstrip().split("\n")[-_LOG_LINES:] if result.log else [result.failure or ""]
-        yield _fenced("\n".join(private(line)[:_LONGEST_LOG_LINE] for line in tail))
+        yield _fenced(private(result.failure or "No error was reported."))
+        if result.log and (tail := read_text(result.log).strip().splitlines()[-_LOG_LINES:]):
+            yield _folded("The end of the log", "\n".join(private(line)[:_LONGEST_LOG_LINE] for line in tail))
     yield "### Attempts"
     rows = (
         [str(number), text(a.change), a.evidence, text(a.failure or "none")]
@@ -66,8 +67,12 @@ def _sections(result: ReviveResult, name: str, private: Callable[[str], str]) ->
     yield from decisions("Packages that had to stay old", result.held_back)
     if result.shims:
         yield f"Shims: {', '.join(result.shims)}."
-    pins = _fenced("\n".join(f"{package}=={version}" for package, version in result.packages.items()))
-    yield f"<details><summary>All {len(result.packages)} packages</summary>\n\n{pins}\n\n</details>"
+    pins = "\n".join(f"{package}=={version}" for package, version in result.packages.items())
+    yield _folded(f"All {len(result.packages)} packages", pins)
+
+
+def _folded(title: str, code: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{_fenced(code)}\n\n</details>"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
