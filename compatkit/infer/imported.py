@@ -19,7 +19,6 @@ _LIBRARY_SIZE = 60
 def with_imports(survey: Survey, draft: Draft) -> Draft:
     """Add what the reached code imports and what goes with that. It may be repeated as more code is reached."""
     wanted: dict[str, Need] = {}
-    survey.look_up(key for key, claims in survey.claims.by_key.items() if not claims[0].dumped and not claims[0].git)
     for found in survey.reach.first_imports():
         name = provider(survey, found.module, search=found.level == Level.CERTAIN)
         if name and name not in wanted and _is_wanted(survey, found, survey.key_of(name)):
