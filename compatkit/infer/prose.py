@@ -69,7 +69,7 @@ def read_automation(lines: Lines, path: Path, namer: Namer) -> Iterator[Entry]:
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
     pieces: list[str] = []
-    for number, line in enumerate([*text.split("\n"), ""], 1):
+    for number, line in enumerate([*text.replace("\xa0", " ").split("\n"), ""], 1):
         pieces.append(line[:_LONGEST_LINE].rstrip().removesuffix("\\"))
         if not line.rstrip().endswith("\\") or len(pieces) > 200:
             yield number - len(pieces) + 1, " ".join(pieces)

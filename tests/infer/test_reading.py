@@ -31,6 +31,7 @@ def mentions(text, catalog):
     [
         ("Python (3.5.4), OpenAI gym (0.10.5)", ["python==3.5.*", "gym==0.10.5"]),
         ("* **PyTorch** 1.4+ and [TensorFlow](https://example.org/2.0) 1.x", ["torch>=1.4", "tensorflow==1.*"]),
+        ("Python\xa03.6 and gym\xa0(0.15.4)", ["python==3.6.*", "gym==0.15.4"]),
         ("| numpy | v1.19 |", ["numpy==1.19.*"]),
         ("GYM ( > 0.26.2 )", ["gym>=0.26.2"]),
         ("python3.7 or later, with ray version 1.1.0", ["python>=3.7", "ray==1.1.0"]),
