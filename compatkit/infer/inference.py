@@ -18,7 +18,6 @@ from compatkit.infer.language import by_language
 from compatkit.infer.needs import declared_and_unused, with_need, with_requirement
 from compatkit.infer.providers import fetch_git_dependency, unprovided
 from compatkit.infer.pythons import with_python
-from compatkit.infer.reach import Level
 from compatkit.infer.reason import Reason
 from compatkit.infer.simulators import with_carla, with_services
 from compatkit.infer.solving import UNSOLVED, Solved, solve, solve_exactly
@@ -77,7 +76,7 @@ def _tried(solver: Callable[[Survey, Draft], Solved], survey: Survey, draft: Dra
 def _fetch_git_dependencies(survey: Survey) -> None:
     if any(claim.git for claims in survey.claims.by_key.values() for claim in claims):
         written = written_on(survey)
-        for top in unprovided(survey, Level.CERTAIN):
+        for top in unprovided(survey):
             fetch_git_dependency(survey, top, written.value if written else None)
 
 

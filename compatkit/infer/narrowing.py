@@ -19,7 +19,6 @@ from compatkit.infer.providers import provider
 from compatkit.infer.reach import Level, Outside
 from compatkit.infer.reason import Reason
 from compatkit.infer.survey import Survey
-from compatkit.matrix.imports import known_distributions
 from compatkit.matrix.lock import Lock
 from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import broken_rules, load_rules
@@ -65,7 +64,7 @@ def with_shims(survey: Survey, draft: Draft, lock: Lock) -> Draft:
 def by_warnings(survey: Survey, draft: Draft, lock: Lock) -> Draft:
     """The solver only warns of a break that some code never meets. Where no one chose the version, keep out of it."""
     versions = lock_versions(lock, survey.catalog)
-    names = {survey.key_of(name): name for name in lock.packages}
+    names = survey.locked_names(lock)
     for rule in broken_rules(survey.catalog, versions, lock.header.platform):
         if rule.severity != "warning" or rule.breaks is None or rule.shim in lock.header.shims:
             continue
@@ -110,12 +109,11 @@ def by_history(survey: Survey, draft: Draft, lock: Lock) -> Draft:
 
 def _imported_names(survey: Survey, draft: Draft, lock: Lock) -> Iterator[tuple[ApiName, tuple[str, Outside]]]:
     """From frameworks, and from packages so little known that no rule would speak of them."""
-    curated = known_distributions(survey.catalog)
     for found in (each for each in survey.reach.outside if each.level == Level.CERTAIN):
         package = provider(survey, found.module, search=False) or ""
         key, parts = survey.key_of(package), tuple(found.module.split("."))
         if (
-            (key in survey.knowledge.dating or key not in curated)
+            (key in survey.knowledge.dating or key not in survey.curated)
             and package in lock.packages
             and len(survey.releases(draft, key)) > 1
         ):

@@ -72,7 +72,7 @@ def notes(survey: Survey, solved: Solved) -> tuple[str, ...]:
 def doubts(survey: Survey, solved: Solved) -> tuple[str, ...]:
     """What may stop the command, as far as can be told without running it."""
     found = []
-    for top in (top for top in unprovided(survey, Level.CERTAIN) if canonicalize_name(top) not in solved.lock.packages):
+    for top in (top for top in unprovided(survey) if canonicalize_name(top) not in solved.lock.packages):
         place = next(each for each in survey.reach.outside if each.top == top and each.level == Level.CERTAIN)
         if top in survey.knowledge.python_2_modules:
             text = f"`{top}` is a module of Python 2, which compatkit cannot install."
@@ -121,7 +121,7 @@ def _differences(survey: Survey, solved: Solved) -> Iterator[tuple[str, object, 
     versions, stated = lock_versions(solved.lock, survey.catalog), survey.claims.pythons
     if stated and solved.lock.python_minor not in stated.value:
         yield "python", solved.lock.header.python, stated.reason
-    names = {survey.key_of(name): name for name in solved.lock.packages}
+    names = survey.locked_names(solved.lock)
     for wanted in survey.brief.manifest.request.requires:
         key = survey.key_of(name_of(wanted))
         if key in names and not wanted.specifier.contains(versions[key], True):

@@ -15,7 +15,7 @@ from compatkit.index.history.search import release_has
 from compatkit.infer.claims import Claim
 from compatkit.infer.reach import Level
 from compatkit.infer.survey import Survey
-from compatkit.matrix.imports import distributions_for, known_distributions
+from compatkit.matrix.imports import distributions_for
 
 # How many declared packages are opened to find one import, and how many git dependencies fetched.
 _MOST_OPENED = 12
@@ -28,8 +28,9 @@ def provider(survey: Survey, module: str, *, search: bool) -> str | None:
     if known := distributions_for(survey.catalog, module):
         declared = (claim.name for key in map(survey.key_of, known) for claim in survey.claims.about(key))
         return next((survey.knowledge.builds[name] for name in declared if name in survey.knowledge.builds), known[0])
-    curated = known_distributions(survey.catalog)
-    unmapped = [c[0] for key, c in survey.claims.by_key.items() if key not in curated and not any(e.git for e in c)]
+    unmapped = [
+        c[0] for key, c in survey.claims.by_key.items() if key not in survey.curated and not any(e.git for e in c)
+    ]
     unmapped.sort(key=lambda claim: not _resembles(claim, top))
     for claim in unmapped[:_MOST_OPENED]:
         if claim.name == canonicalize_name(top) and survey.index.releases(claim.name):
@@ -40,19 +41,19 @@ def provider(survey: Survey, module: str, *, search: bool) -> str | None:
     return None
 
 
-def unprovided(survey: Survey, least: Level) -> dict[str, str]:
-    """The imports that nothing is known to give, each by its first name."""
-    imports = {each.top: each.module for each in survey.reach.outside if each.level <= least}
-    return {top: module for top, module in imports.items() if not provider(survey, module, search=True)}
+def unprovided(survey: Survey) -> list[str]:
+    """The certain imports that nothing is known to give, each by its first name."""
+    imports = {each.top: each.module for each in survey.reach.outside if each.level == Level.CERTAIN}
+    return [top for top, module in imports.items() if not provider(survey, module, search=True)]
 
 
-def fetch_git_dependency(survey: Survey, top: str, day: date | None) -> bool:
+def fetch_git_dependency(survey: Survey, top: str, day: date | None) -> None:
     """Add the declared git dependency that holds `top` to the survey, if there is one and it can be had."""
     addresses = {claim.git: claim for claims in survey.claims.by_key.values() for claim in claims if claim.git}
     alike = [claim for claim in addresses.values() if _resembles(claim, top)]
-    curated = known_distributions(survey.catalog)
     for claim in (
-        alike or [each for each in addresses.values() if each.key not in curated and each.is_installed_by_default]
+        alike
+        or [each for each in addresses.values() if each.key not in survey.curated and each.is_installed_by_default]
     )[:_MOST_FETCHED]:
         try:
             checkout, folder = fetch_checkout(
@@ -65,8 +66,7 @@ def fetch_git_dependency(survey: Survey, top: str, day: date | None) -> bool:
             survey.checkouts[folder] = checkout
             survey.layout.add(folder)
             survey.read()
-            return True
-    return False
+            return
 
 
 def _resembles(claim: Claim, top: str) -> bool:

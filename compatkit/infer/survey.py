@@ -27,7 +27,8 @@ from compatkit.infer.scripts import console_scripts
 from compatkit.infer.sources import Sources
 from compatkit.infer.trips import Trip, find_trips
 from compatkit.matrix.catalog import Catalog
-from compatkit.matrix.imports import stand_ins
+from compatkit.matrix.imports import known_distributions, stand_ins
+from compatkit.matrix.lock import Lock
 from compatkit.matrix.manifest import Checkout, Manifest
 from compatkit.matrix.packages import load_facts
 from compatkit.matrix.platforms import Platform
@@ -65,6 +66,7 @@ class Survey:
         self.brief, self.catalog, self.root = brief, catalog, brief.root
         self.index = Index.configured(offline=brief.options.offline)
         self.knowledge, self.facts, self._stand_ins = load_knowledge(catalog), load_facts(catalog), stand_ins(catalog)
+        self.curated = known_distributions(catalog)
         self.layout = _layout(brief)
         self.scripts = console_scripts(self.layout) | brief.manifest.scripts
         given = Chosen(brief.command, Reason("It is the command that was given.")) if brief.command else None
@@ -109,6 +111,13 @@ class Survey:
 
     def key_of(self, name: str) -> str:
         return self._stand_ins.get(name, name)
+
+    def locked_names(self, lock: Lock) -> dict[str, str]:
+        """Each locked distribution, by the name that rules use for it."""
+        return {self.key_of(name): name for name in lock.packages}
+
+    def has_learner(self, lock: Lock) -> bool:
+        return not self.locked_names(lock).keys().isdisjoint(self.knowledge.learners)
 
     def look_up(self, names: Iterable[str]) -> None:
         """Fetch these packages' listings side by side, ahead of their use."""

@@ -32,7 +32,7 @@ _DAYS_FOR_OWN_ERROR = 2
 def fallbacks(survey: Survey, trial: Trial) -> Fallbacks:
     draft = trial.solved.draft
     named = (name for finding in trial.findings[:1] for name in finding.culprits)
-    locked = {survey.key_of(name): name for name in trial.solved.lock.packages}
+    locked = survey.locked_names(trial.solved.lock)
     culprits = [key for key in dict.fromkeys(map(survey.key_of, named)) if key in locked][:2]
     if (
         draft.carla

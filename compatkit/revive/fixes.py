@@ -65,7 +65,7 @@ def _carried_out(survey: Survey, solved: Solved, fix: Fix, reason: Reason) -> Re
 
 
 def _bounded(survey: Survey, solved: Solved, texts: Sequence[str], reason: Reason) -> Remedy | None:
-    installed = {survey.key_of(name): name for name in solved.lock.packages}
+    installed = survey.locked_names(solved.lock)
     wanted = as_requirements(texts)
     draft: Draft | None = solved.draft
     for each in wanted:

@@ -24,7 +24,6 @@ from compatkit.infer.reason import Reason, relative
 from compatkit.infer.simulators import carla_candidates, with_carla_release
 from compatkit.infer.solving import FAILED_BUILD
 from compatkit.infer.survey import Survey
-from compatkit.matrix.imports import known_distributions
 from compatkit.matrix.request import name_of
 from compatkit.revive.blockers import known_blocker
 from compatkit.revive.fixes import as_requirements, for_finding
@@ -97,7 +96,7 @@ def _for_missing(survey: Survey, trial: Trial, modules: Sequence[str]) -> Iterat
 
 def _as_the_error_asks(survey: Survey, trial: Trial) -> Iterator[Remedy]:
     """Only for names that the data or the authors vouch for."""
-    vouched = known_distributions(survey.catalog) | set(survey.claims.by_key)
+    vouched = survey.curated | set(survey.claims.by_key)
     for text in dict.fromkeys(_ASKS_TO_INSTALL.findall(trial.log[-_TAIL:])[::-1][:3]):
         for wanted in as_requirements([text]):
             if name_of(wanted) in vouched and (wanted.extras or name_of(wanted) not in trial.solved.lock.packages):

@@ -162,11 +162,7 @@ def _result(survey: Survey, search: Search, solved: Solved, env: Path | None, se
     notes = [*outcome.notes(survey, solved), *(run.notes if run else ())]
     if best.is_usable and not best.passed:
         notes.insert(0, f"The command works although this failed, and no attempt did better. {best.failure}")
-    if (
-        best.is_usable
-        and best.evidence == "stepped"
-        and any(survey.key_of(n) in survey.knowledge.learners for n in lock.packages)
-    ):
+    if best.is_usable and best.evidence == "stepped" and survey.has_learner(lock):
         notes.insert(
             0, "No parameter update was seen. If training begins after a long warm-up, shorten that or raise --timeout."
         )

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from compatkit import __version__
 from compatkit.core.errors import redact
 from compatkit.core.files import read_text
-from compatkit.core.folders import cache_folder
 from compatkit.infer.outcome import Decision
 from compatkit.matrix.platforms import host_platform
 from compatkit.revive.revival import ReviveResult
@@ -20,10 +17,6 @@ _LOG_LINES = 30
 _LONGEST_LOG_LINE = 300
 _INSTALLED = re.compile(r"[^\s\"'(]*[/\\]site-packages(?=[/\\])")
 _ESCAPES = re.compile(r"\x1b\[[\d;]*\w|[\x00-\x08\x0b-\x1f\x7f]")
-
-
-def summary_path() -> Path:
-    return cache_folder("logs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.md"
 
 
 def render_summary(result: ReviveResult, root: Path) -> str:

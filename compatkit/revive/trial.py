@@ -95,13 +95,12 @@ def run_trial(survey: Survey, solved: Solved, change: str, folder: Path, timeout
                 raise
             findings = _install_findings(survey, solved, error)
             return Trial(change, solved, manifest, time.monotonic() - began, error=error, findings=findings)
-        learns = any(survey.key_of(name) in survey.knowledge.learners for name in solved.lock.packages)
         spec = dataclasses.replace(manifest.smoke, timeout=timeout, require="stepped")
         running = RunOptions(
             carla_root=options.carla_root,
             offline=options.offline,
             stop_after=manifest.smoke.stop_after or ENOUGH_STEPS,
-            stop_level="trained" if learns else "stepped",
+            stop_level="trained" if survey.has_learner(solved.lock) else "stepped",
             settle_seconds=_SETTLE_SECONDS,
         )
         result = run_program(Program(spec, survey.root), environment, solved.lock, survey.catalog, running)

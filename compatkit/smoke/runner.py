@@ -228,8 +228,12 @@ def _headless_notes(log: str, fired: tuple[str, ...], lock: Lock) -> list[str]:
     return notes + [f"The shim `{HEADLESS}` does the same under `compatkit run`."] * (HEADLESS not in lock.header.shims)
 
 
+def new_log_path(suffix: str) -> Path:
+    return cache_folder("logs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}{suffix}"
+
+
 def _saved(log: str, chosen: Path | None) -> Path:
-    path = chosen or cache_folder("logs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.log"
+    path = chosen or new_log_path(".log")
     write_text(path, log)
     for old in sorted(cache_folder("logs").glob("*.log"))[:-_LOGS_KEPT]:
         old.unlink(missing_ok=True)

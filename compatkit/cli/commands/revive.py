@@ -91,14 +91,15 @@ def command(
     """
     from compatkit.infer.project import make_brief
     from compatkit.revive.revival import revive
-    from compatkit.revive.summary import render_summary, summary_path
+    from compatkit.revive.summary import render_summary
+    from compatkit.smoke.runner import new_log_path
 
     choices = Options(offline=offline, carla_root=carla_root)
     brief = make_brief(
         folder, words, request, siblings, require_host(platform), choices, setup=setup, modern=modern, fresh=fresh
     )
     result = revive(brief, catalog, Budget(attempts, budget, timeout), env, _show_attempt)
-    write_text(summary := summary or summary_path(), render_summary(result, brief.root))
+    write_text(summary := summary or new_log_path(".md"), render_summary(result, brief.root))
     if as_json:
         output.print_json({**vars(result), "summary": summary.absolute()})
     else:
