@@ -3,6 +3,7 @@
 import array
 import os
 import queue
+import time
 
 import carla
 from client_stage import OLDEST, PATIENCE, RELEASE, Stage, at, connect, main, norm, refusal
@@ -57,6 +58,23 @@ def first_frames():
             assert stage.tick() == readings.get(timeout=PATIENCE).frame
             sensor.stop()
         sensor.destroy()
+
+
+def lane_events_before_image():
+    stage = Stage()
+    car = stage.car()
+    image = stage.listen("camera.rgb", car, image_size_x=16, image_size_y=16)
+    sensor, events = stage.world.spawn_actor(stage.library.find("sensor.other.lane_invasion"), at(), car), queue.Queue()
+    sensor.listen(lambda event: (time.sleep(0.002), events.put(event)))
+    delays = []
+    for n in range(100):
+        car.set_transform(at(stage.start.location.x, stage.start.location.y - 3.0 * (n % 2), 0.1))
+        frame = stage.tick()
+        assert image().frame == frame
+        while not events.empty():
+            delays.append(frame - events.get().frame)
+    # A busy machine can delay a few, as it can with the simulator.
+    assert len(delays) > 90 and sum(delays) <= 25, delays
 
 
 def physics():

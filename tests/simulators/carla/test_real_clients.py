@@ -39,6 +39,7 @@ FEATURES = {
     "recorder": "0.9.5",
     "sticky_control": "0.9.5",
     "first_frames": "0.9.10",
+    "lane_events_before_image": "0.9.10",
     "physics": "0.9.10",
     "own_opendrive": "0.9.10",
     "event_camera": "0.9.10",

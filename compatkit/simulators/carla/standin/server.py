@@ -22,6 +22,7 @@ from compatkit.simulators.carla.standin import encoding, sensors
 from compatkit.simulators.carla.standin.actors import Actor, Sensor
 from compatkit.simulators.carla.standin.blueprints import load_library
 from compatkit.simulators.carla.standin.calls import Dispatcher
+from compatkit.simulators.carla.standin.cameras import CAMERAS
 from compatkit.simulators.carla.standin.encoding import LOOPBACK, STATE_STREAM
 from compatkit.simulators.carla.standin.geometry import Pose
 from compatkit.simulators.carla.standin.rpc import Call, Connection, NotRpc
@@ -33,6 +34,7 @@ from compatkit.simulators.carla.standin.world import World
 _FRAME_SECONDS = 0.05
 _SHORTEST_FREE_FRAME, _LONGEST_FREE_FRAME = 0.01, 0.1
 _UNAWAITED_TICK_DELAY = 0.015
+_DRAWING_SECONDS = 0.01
 _TRAFFIC_MANAGER_DELAY, _LONGEST_POLL_WAIT, _BRAKE_DELAY = 0.004, 0.1, 0.005
 
 PHANTOM_ID = 0xFFFFFFF0
@@ -129,6 +131,7 @@ class _Server:
                     while self._world.cues:
                         self._world.cues -= 1
                         self._frame()
+                    await self._let_client_sense()
                 peer.reply(reply)
 
     async def _let_client_catch_up(self, peer: Connection, *, poll_due: bool) -> bool:
@@ -147,6 +150,12 @@ class _Server:
                 await peer.has_call(_TRAFFIC_MANAGER_DELAY)
                 return True
         return False
+
+    async def _let_client_sense(self) -> None:
+        """A client works out lane invasions from the state, while the simulator is still drawing the frame's images."""
+        kinds = {actor.kind for actor in self._world.spawned.values() if isinstance(actor, Sensor)}
+        if kinds.intersection(self._world.layout.client_side_sensors) and kinds.intersection(CAMERAS):
+            await asyncio.sleep(_DRAWING_SECONDS)
 
     def _frame(self) -> None:
         world, now = self._world, time.monotonic()
