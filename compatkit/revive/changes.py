@@ -65,6 +65,8 @@ from compatkit.simulators.registry import simulator_needed_by, simulators_for_er
 _VAGUE = ("api-mismatch", "unknown-error", "no-version-cause")
 # Of the modules or packages that the end of a log names.
 _MOST_NAMED = 6
+_SAVING = re.compile(r"""(?:save|dump|write|to_csv|to_pickle|FileHandler)\w*\(|open\(.*['"][wax][bt+]*['"]""")
+_LAST_LINES = 12
 
 
 def pointed_to(context: Context, trial: Trial) -> Iterator[Change]:
@@ -82,6 +84,7 @@ def pointed_to(context: Context, trial: Trial) -> Iterator[Change]:
             yield from _for_finding(context, trial, finding)
     if trial.crashed:
         yield from _for_missing(context, trial, _optional_imports_named(trial))
+        yield from _for_output_folder(trial)
     if blocker:
         return
     if trial.error:
@@ -200,6 +203,14 @@ def _optional_imports_named(trial: Trial) -> list[str]:
     words = set(re.findall(r"\w+", last_error(trial)))
     guarded = (each for each in trial.candidate.draft.scan.code.external if each.likelihood == Likelihood.GUARDED)
     return list(dict.fromkeys(each.module for each in guarded if each.top in words))[:_MOST_NAMED]
+
+
+def _for_output_folder(trial: Trial) -> Iterator[Change]:
+    """Python's error is the same for reading and writing, so the last lines of code before it must tell."""
+    before, error, _ = trial.log.rpartition("No such file or directory")
+    if error and error in last_error(trial) and _SAVING.search(" ".join(before.splitlines()[-_LAST_LINES:])):
+        reason = Reason("A run saved into a folder that the repository lacks.")
+        yield Change("enable the shim output-folders", (EnableShim("output-folders"),), reason)
 
 
 def _for_unbuilt(trial: Trial) -> Iterator[Change]:

@@ -45,8 +45,8 @@ def _arm(home: str, with_shims: bool) -> None:
             built.add(module, subject)
         elif kind == "preload":
             hooks.before_import(module, _preloader(os.path.join(sys.prefix, subject)))
-        elif with_shims and (kind, module) == ("after", "builtins"):
-            hooks.before_input(_shim_caller(subject, kind, module))
+        elif with_shims and kind == "after" and module.partition(".")[0] == "builtins":
+            hooks.before_builtin(module.partition(".")[2] or "input", _shim_caller(subject, kind, module))
         elif with_shims:
             _SHIM_HOOKS[kind](module, _shim_caller(subject, kind, module))
 

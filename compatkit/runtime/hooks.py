@@ -49,19 +49,27 @@ def before_missing_name(name: str, callback: "Callback") -> None:
     module.__getattr__ = __getattr__
 
 
-def before_input(callback: "Callback") -> None:
-    """As `after_import` of `builtins`, but it waits for the first call of `input`, which keeps start-up short."""
-    builtins = sys.modules["builtins"]  # type: Any
-    # The callback gets a copy, because by then the program may have wrapped `input` in its turn.
-    copy, waiting = type(sys)("builtins"), [callback]  # type: Any, Any
-    copy.input = builtins.input
+def before_builtin(name: str, callback: "Callback") -> None:
+    """As `after_import` of `builtins`, but it waits for the first call of one function, which keeps start-up short."""
+    setattr(sys.modules["builtins"], name, _Builtin(name, callback))
 
-    def input(*prompt: object) -> "Any":
-        if waiting:
-            guarded("a hook on input", waiting.pop(), copy)
-        return copy.input(*prompt)
 
-    builtins.input = input
+class _Builtin:
+    """Like the function that it replaces, it is pickled by name, and is no method when a class keeps it."""
+
+    def __init__(self, name: str, callback: "Callback") -> None:
+        self.__name__, self.__module__, self._waiting = name, "builtins", [callback]
+        # The callback gets a copy, because by then the program may have wrapped the function in its turn.
+        self._copy = type(sys)("builtins")
+        setattr(self._copy, name, getattr(sys.modules["builtins"], name))
+
+    def __call__(self, *arguments: object, **options: object) -> "Any":
+        if self._waiting and sys._getframe(1).f_globals.get("__name__") != "site":
+            guarded("a hook on " + self.__name__, self._waiting.pop(), self._copy)
+        return getattr(self._copy, self.__name__)(*arguments, **options)
+
+    def __reduce__(self) -> str:
+        return self.__name__
 
 
 def before_import(name: str, callback: "Callback") -> None:

@@ -62,6 +62,14 @@ def test_an_optional_import_that_the_run_needs_after_all_is_added(revive, compla
     assert result["passed"] and [each["change"] for each in result["attempts"][1:]] == ["add plots"]
 
 
+def test_a_folder_is_made_for_what_is_saved_and_not_for_what_is_read(revive, project):
+    result = revive("open('data/maps.txt')")
+    assert (changes(result), result["blocker"]["kind"]) == ([], "missing-file")
+    result = revive("open('results/first/returns.csv', 'w').close()")
+    assert result["passed"] and changes(result) == ["enable the shim output-folders"]
+    assert not (project / "results").exists()
+
+
 def test_a_folder_that_only_a_run_misses_goes_on_the_path(revive, project):
     assert revive("__import__('he' + 'lper')", files={"deep/down/helper.py": ""})["passed"]
     assert read_manifest(project).paths == ("deep/down",)
