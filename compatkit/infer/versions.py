@@ -15,7 +15,7 @@ from packaging.version import Version
 from compatkit.core.errors import CompatkitError
 from compatkit.diagnose.check.usage import Usage
 from compatkit.index.history.lookup import ApiName
-from compatkit.index.history.search import ApiHistory, find_history, release_has
+from compatkit.index.history.search import ApiHistory, absent_names, find_history
 from compatkit.infer.context import Context
 from compatkit.infer.draft import Dependency, Draft
 from compatkit.infer.packages import provider
@@ -138,16 +138,17 @@ def by_history(context: Context, draft: Draft, lock: Lock) -> Draft:
     """Move each unpinned package whose locked release lacks something that the code imports from it."""
     wanted = list(dict(_imported_names(context, draft, lock)).items())[:_MOST_LOOKUPS]
 
-    def is_absent(name: ApiName, package: str) -> bool:
+    def absent_from(package: str) -> set[ApiName]:
         with suppress(CompatkitError):
-            return release_has(context.index, context.index.releases(package)[lock.packages[package]], name) == "absent"
-        return False
+            files = context.index.releases(package)[lock.packages[package]]
+            return absent_names(context.index, files, (name for name, (owner, _) in wanted if owner == package))
+        return set()
 
     with ThreadPoolExecutor(6) as pool:
-        absent = list(pool.map(lambda each: is_absent(each[0], each[1][0]), wanted))
+        absent = set().union(*pool.map(absent_from, {package for _, (package, _) in wanted}))
     moved = set()
-    for (name, (package, found)), lacks in zip(wanted, absent, strict=True):
-        if not lacks or package in moved:
+    for name, (package, found) in wanted:
+        if name not in absent or package in moved:
             continue
         for specifier in ranges_with(context, package, name, lock.packages[package]):
             if context.has_room(draft, key := context.key_of(package), specifier):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, timedelta
 from itertools import chain
@@ -141,7 +141,10 @@ class Solver:
     def _amend(self, **changes: object) -> None:
         """Solve the problem with these changes, and keep both only if that works."""
         problem = dataclasses.replace(self.problem, **changes)  # type: ignore[arg-type]
-        problem = self._prepared_for(set(map(name_of, problem.requirements)), problem)
+        problem = self._with_preferred_days(names := set(map(name_of, problem.requirements)), problem)
+        # A repair takes seconds, and the first choice usually stands.
+        first = {name: choices[0] for name in names if (choices := self._choices_if_repairable(name, problem))}
+        problem = self._with_wheels(first.items(), problem)
         while True:
             try:
                 solution = self._backend.solve(problem)
@@ -153,7 +156,11 @@ class Solver:
                     raise
             else:
                 broken = {name for name, _ in solution.unreadable}
-                broken |= {name for name, v in solution.versions.items() if find_repair(self.catalog, name, v)}
+                broken |= {
+                    name
+                    for name, v in solution.versions.items()
+                    if (v != first[name] if name in first else find_repair(self.catalog, name, v))
+                }
                 passed_over = {name for name, v in solution.versions.items() if self._preferred.get(name, v) != v}
                 if (mended := self._with_repairs(broken, self._with_preferred_days(passed_over, problem))) == problem:
                     self.problem, self.solution = problem, solution
@@ -211,15 +218,22 @@ class Solver:
 
     def _with_repairs(self, names: Collection[str], problem: Problem) -> Problem:
         """`problem` with a wheel for each broken release, of these packages, that it could choose."""
-        wheels = dict.fromkeys(problem.wheels)
-        for repair in load_repairs(self.catalog).values():
-            if repair.package in names:
-                wanted = combined(problem.requirements).get(repair.package, Requirement(repair.package))
-                cutoff = problem.cutoff(repair.package) or date.max
-                for version, files in usable_releases(self.index, repair.package, wanted.specifier).items():
-                    if version in repair.hashes and (released(files) or cutoff) <= cutoff:
-                        wheels[repaired_wheel(repair, version, self.index)] = None
-        return dataclasses.replace(problem, wheels=tuple(wheels))
+        releases = [(name, each) for name in sorted(names) for each in self._choices_if_repairable(name, problem)]
+        return self._with_wheels(releases, problem)
+
+    def _choices_if_repairable(self, name: str, problem: Problem) -> list[Version]:
+        """The releases that the problem allows, in the order in which a solver tries them."""
+        if all(repair.package != name for repair in load_repairs(self.catalog).values()):
+            return []
+        wanted = combined(problem.requirements).get(name, Requirement(name))
+        cutoff, releases = problem.cutoff(name) or date.max, usable_releases(self.index, name, wanted.specifier)
+        dated = (version for version, files in releases.items() if (released(files) or cutoff) <= cutoff)
+        return sorted(dated, key=lambda version: (version == problem.preferences.get(name), version), reverse=True)
+
+    def _with_wheels(self, releases: Iterable[tuple[str, Version]], problem: Problem) -> Problem:
+        repairs = ((find_repair(self.catalog, name, version), version) for name, version in releases)
+        wheels = (repaired_wheel(repair, version, self.index) for repair, version in repairs if repair)
+        return dataclasses.replace(problem, wheels=tuple(dict.fromkeys((*problem.wheels, *wheels))))
 
     def _first_time(self, *key: object) -> bool:
         seen = key in self._looked_at

@@ -57,6 +57,28 @@ def test_a_range_is_not_backtracked_past_the_broken_gym_releases(cli, project):
     assert answer["packages"]["gym"] == "0.20.0"
 
 
+@pytest.mark.parametrize(
+    ("wanted", "chosen", "repaired"),
+    [
+        (["gym>=0.15"], "0.25.2", []),
+        (["gym<0.22"], "0.21.0", ["0.21.0"]),
+        # It asks for a broken release, and an older one of it would take any.
+        (["gym>=0.15", "stable-baselines3"], "0.21.0", None),
+    ],
+)
+def test_only_releases_that_may_be_chosen_are_repaired(cli, project, monkeypatch, wanted, chosen, repaired):
+    asked = set()
+
+    def noting(repair, version, index):
+        asked.add(str(version))
+        return repaired_wheel(repair, version, index)
+
+    monkeypatch.setattr("compatkit.resolve.solver.repaired_wheel", noting)
+    request = [f"--with={each}" for each in reversed(wanted)]
+    answer = cli("resolve", "--no-stack", "--python", "3.9", *request, "--as-of", "2022-09-01", "--json").json
+    assert answer["packages"]["gym"] == chosen and (repaired is None or sorted(asked) == repaired)
+
+
 def test_pip_tools_finds_what_uv_finds(cli, project):
     request = ("--fresh", "--gym", "0.20", "--with", "requests", "--as-of", "2022-01-01", "--json")
     by_uv, by_pip_tools = (cli("resolve", *request, "--resolver", name).json for name in ("uv", "pip-tools"))

@@ -98,6 +98,12 @@ def release_has(index: Index, files: list[File], name: ApiName) -> State:
     return _answer(index, best_file(files), name).state
 
 
+def absent_names(index: Index, files: list[File], names: Iterable[ApiName]) -> set[ApiName]:
+    """Those that one release certainly lacks. It is opened once for them all."""
+    with closing(Archive(index, best_file(files))) as archive:
+        return {name for name in names if _answer_in(archive, name).state == "absent"}
+
+
 def bisect_changes(
     count: int, read_all: Callable[[list[int]], Iterable[Answer]], sample: int, most_reads: int | None = None
 ) -> dict[int, Answer]:
@@ -119,15 +125,19 @@ def bisect_changes(
 
 def _answer(index: Index, file: File, name: ApiName) -> Answer:
     with closing(Archive(index, file)) as archive:
-        cached = archive.folder / f"{text_sha256(f'{_LOOKUP_REVISION} {name!r}')[:24]}.json"
-        with suppress(OSError, ValueError, TypeError):
-            return Answer(*json.loads(cached.read_bytes()))
-        try:
-            answer = look_up(archive, name)
-        except UnreadableError as error:
-            return unknown(str(error))
-        except RecursionError:
-            return unknown("its source is nested too deeply to read")
+        return _answer_in(archive, name)
+
+
+def _answer_in(archive: Archive, name: ApiName) -> Answer:
+    cached = archive.folder / f"{text_sha256(f'{_LOOKUP_REVISION} {name!r}')[:24]}.json"
+    with suppress(OSError, ValueError, TypeError):
+        return Answer(*json.loads(cached.read_bytes()))
+    try:
+        answer = look_up(archive, name)
+    except UnreadableError as error:
+        return unknown(str(error))
+    except RecursionError:
+        return unknown("its source is nested too deeply to read")
     write_text(cached, json.dumps(astuple(answer)))
     return answer
 
