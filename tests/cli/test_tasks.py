@@ -46,10 +46,15 @@ def test_a_command_survives_being_written_as_a_line(tmp_path_factory, words, val
 
 @pytest.mark.parametrize("second", ["resolve", "revive"])
 def test_inferring_for_one_command_keeps_the_other(arena, project, cli, second):
-    files = {"main.py": "import arena" + TRAINING + "\nprint('main')", "seeds.py": "import arena, plots" + TRAINING}
+    files = {
+        "main.py": "import arena; input()" + TRAINING + "\nprint('main')",
+        "seeds.py": "import arena, plots" + TRAINING,
+    }
     commit(write_all(project, files), "2022-01-01")
     assert cli("revive", *arguments([], "python main.py")).status == 0
     assert cli("status", "--json").json["proven"]
+    # The summary says what shims did, and is kept where no pruning reaches.
+    assert "- headless: nobody can type" in next(project.glob(".compatkit/revivals/*.md")).read_text()
     assert cli(second, *arguments(["--with", "plots"], "python seeds.py")).status == 0
     assert cli("task", "list", "--json").json["tasks"] == {"default": "python main.py", "seeds": "python seeds.py"}
     assert cli("run").out.endswith("main\n") and cli("run", "seeds").status == cli("smoke", "seeds").status == 0

@@ -79,6 +79,11 @@ def test_only_releases_that_may_be_chosen_are_repaired(cli, project, monkeypatch
     assert answer["packages"]["gym"] == chosen and (repaired is None or sorted(asked) == repaired)
 
 
+def test_torch_that_loads_pkg_resources_gets_a_setuptools_that_has_it(cli, project):
+    answer = cli("resolve", "--no-stack", "--python", "3.9", "--with", "torch==1.10.1", "--json").json
+    assert Version(answer["packages"]["setuptools"]) < Version("70")
+
+
 def test_pip_tools_finds_what_uv_finds(cli, project):
     request = ("--fresh", "--gym", "0.20", "--with", "requests", "--as-of", "2022-01-01", "--json")
     by_uv, by_pip_tools = (cli("resolve", *request, "--resolver", name).json for name in ("uv", "pip-tools"))
