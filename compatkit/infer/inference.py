@@ -44,7 +44,7 @@ from compatkit.resolve.releases import fetch_listings, installable, is_compiled
 _HISTORY_ROUNDS = 3
 
 
-def infer(context: Context, scan: Scan) -> Candidate:
+def infer(context: Context, scan: Scan, before_solving: Callable[[Draft], None] = lambda _: None) -> Candidate:
     draft = Draft(with_git_dependencies(context, scan))
     for step in (
         _from_wishes,
@@ -65,6 +65,7 @@ def infer(context: Context, scan: Scan) -> Candidate:
         _with_packages_of_every_environment,
     ):
         draft = step(context, draft)
+    before_solving(draft)
     progress.report(f"Solving for the {len(draft.packages)} packages that the code needs")
     candidate = solve(context, draft, context.earlier_lock())
     return reviewed(context, candidate if context.goal.modern else _narrowed_by_history(context, candidate))

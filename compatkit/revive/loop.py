@@ -5,6 +5,7 @@ from __future__ import annotations
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -32,6 +33,7 @@ from compatkit.revive.actions import Change
 from compatkit.revive.blockers import certain_blocker
 from compatkit.revive.budget import Budget
 from compatkit.revive.changes import pointed_to
+from compatkit.revive.downloads import EarlyDownloads
 from compatkit.revive.fallbacks import fallbacks
 from compatkit.revive.history import SearchHistory
 from compatkit.revive.result import Attempt, ReviveResult, as_attempt, as_result
@@ -58,13 +60,17 @@ def revive(
     env = (env or environment_path(goal.root, goal.variant)).resolve()
     options = RunOptions(goal.options.carla_root, offline=goal.options.offline, allow_unprotected=allow_unprotected)
     scan = _runnable_scan(context, env)
-    trial: Trial | None = _first_trial(context, scan, budget.since(began))
     history, exhausted = SearchHistory(), False
-    with tempfile.TemporaryDirectory(dir=cache_folder("work"), prefix="revive-") as scratch:
+    with (
+        tempfile.TemporaryDirectory(dir=cache_folder("work"), prefix="revive-") as scratch,
+        closing(EarlyDownloads(context, Path(scratch))) as downloads,
+    ):
+        trial: Trial | None = _first_trial(context, scan, budget.since(began), downloads)
         # Under the names that it may end with, since its prompt is made of them.
         spare = Path(scratch, env.parent.name, env.name)
         while trial:
             progress.report(f"Attempt {len(history.trials) + 1}: {trial.summary}. {_outline(context, trial.candidate)}")
+            downloads.settle(trial.candidate.lock)
             trial = run_trial(context, trial, spare, budget.since(began), options)
             history = history.with_trial(trial)
             watch(as_attempt(trial))
@@ -142,10 +148,10 @@ def _runnable_scan(context: Context, env: Path) -> Scan:
     return scan
 
 
-def _first_trial(context: Context, scan: Scan, budget: Budget) -> Trial:
+def _first_trial(context: Context, scan: Scan, budget: Budget, downloads: EarlyDownloads) -> Trial:
     try:
         with time_limit(budget.seconds):
-            candidate = infer(context, scan)
+            candidate = infer(context, scan, downloads.expect)
     except OutOfTime as error:
         raise CompatkitError(error.code, "The time ran out before the first attempt.", "Raise --budget.") from error
     return new_trial(context, candidate, context.goal.manifest)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import subprocess
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -45,14 +46,7 @@ class Uv:
 
         `config` holds keys of uv.toml.
         """
-        import uv
-
-        command: list[str | Path] = [uv.find_uv_bin(), "--color=never", "--no-python-downloads", *arguments]
-        if arguments[0] in ("pip", "build"):
-            command += ["--no-index"] * self.settings.no_index
-            command += [f"--find-links={place}" for place in self.settings.find_links if _exists(place)]
-        folder, variables = self._configured_folder(config), {**self.variables(), **(env or {})}
-        variables["UV_CONFIG_FILE"] = str(folder / "uv.toml")  # Alone: the user's file would change what gets locked.
+        command, variables, folder = self._invocation(arguments, env, config)
         done = self._watched(command, variables, folder)
         forgotten = set()
         # A bad download, or a damaged copy of a good one, must not stay in the cache for good.
@@ -71,6 +65,25 @@ class Uv:
         if not done.ok:
             self._raise_if_external(done.stderr)
         return done
+
+    def start(self, *arguments: str | Path) -> subprocess.Popen[bytes]:
+        """In the background and unheard. The caller ends it."""
+        command, variables, folder = self._invocation(arguments, None, {})
+        nowhere = subprocess.DEVNULL
+        return subprocess.Popen(command, env=variables, cwd=folder, stdin=nowhere, stdout=nowhere, stderr=nowhere)
+
+    def _invocation(
+        self, arguments: Sequence[str | Path], env: Mapping[str, str] | None, config: Mapping[str, object]
+    ) -> tuple[list[str | Path], dict[str, str], Path]:
+        import uv
+
+        command: list[str | Path] = [uv.find_uv_bin(), "--color=never", "--no-python-downloads", *arguments]
+        if arguments[0] in ("pip", "build"):
+            command += ["--no-index"] * self.settings.no_index
+            command += [f"--find-links={place}" for place in self.settings.find_links if _exists(place)]
+        folder, variables = self._configured_folder(config), {**self.variables(), **(env or {})}
+        variables["UV_CONFIG_FILE"] = str(folder / "uv.toml")  # Alone: the user's file would change what gets locked.
+        return command, variables, folder
 
     def _watched(self, command: list[str | Path], variables: dict[str, str], folder: Path) -> process.Completed:
         """uv would wait minutes for an index that is not there. So when it takes a while, we ask the index too."""
