@@ -16,7 +16,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from compatkit.core.errors import CompatkitError
-from compatkit.index.wheels import wheel_fits
+from compatkit.index.wheels import has_wheel
 from compatkit.infer.context import Context
 from compatkit.infer.draft import Draft
 from compatkit.matrix.lock import Lock
@@ -72,7 +72,7 @@ class EarlyDownloads:
         if index.settings.offline or is_old_python(python):
             return None
         files = index.releases(name).get(version, [])
-        wheels = [file for file in files if file.sha256 and wheel_fits(file.filename, python, platform)]
+        wheels = [file for file in files if file.sha256 and has_wheel([file], python, platform)]
         if not any((wheel.size or 0) >= LARGE_BYTES for wheel in wheels):
             return None
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
