@@ -24,7 +24,7 @@ _TRACEBACK = re.compile(
 
 @dataclass(frozen=True)
 class Death:
-    kind: Literal["process", "thread", "task", "remote task"]
+    kind: Literal["process", "thread", "callback", "task", "remote task"]
     cause: str
     traceback: str = ""
     # The innermost frame in the project's own code.
@@ -44,6 +44,7 @@ class Daemon:
 @dataclass(frozen=True)
 class DaemonFile:
     daemon: tuple[Daemon, ...] = ()
+    callback_shutdown: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,12 @@ def worker_deaths(probe: Path, working: Collection[int], report: Report | None =
         if suspects - accounted_for:
             deaths.append(Death("process", "it crashed or was killed, as when memory runs out"))
     return list({(death.cause, death.location): death for death in deaths}.values())
+
+
+def without_shutdowns(deaths: list[Death], catalog: Catalog) -> list[Death]:
+    """A callback can come just as the program takes down what it works on."""
+    words = catalog.merged("daemons.toml", DaemonFile).callback_shutdown
+    return [each for each in deaths if each.kind != "callback" or not any(word in each.cause for word in words)]
 
 
 def _records(probe: Path) -> Iterator[tuple[int, float, Death]]:

@@ -26,7 +26,7 @@ from compatkit.matrix.rules import load_rules
 from compatkit.simulators.base import SimulatorOptions
 from compatkit.smoke.contain import Outcome, contain, scratch_folder, scratch_variables
 from compatkit.smoke.counts import read_counts
-from compatkit.smoke.deaths import daemon_deaths, worker_deaths
+from compatkit.smoke.deaths import daemon_deaths, without_shutdowns, worker_deaths
 from compatkit.smoke.job import Job
 from compatkit.smoke.learning.answer import Learning, judge_learning
 from compatkit.smoke.learning.episodes import Episode, ask_for_episodes, read_episodes
@@ -125,7 +125,7 @@ def run_program(
         if errand:
             errand.end(probe)
         headless = _headless_notes(probe, lock) if HEADLESS in shims else []
-        deaths = worker_deaths(probe, counts.workers, outcome.report)
+        deaths = without_shutdowns(worker_deaths(probe, counts.workers, outcome.report), catalog)
         observed = Observed(outcome, counts, watch.stall, deaths, daemon_deaths(scratch / "tmp", catalog))
 
     def for_the_user(text: str) -> str:

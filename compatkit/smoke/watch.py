@@ -166,8 +166,8 @@ class Watch(Observer):
         seconds = thread_seconds(supervisor, self._counts.learners) if self._counts.learners else None
         if seconds is None or seconds != self._learner_seconds:
             self._learner_seconds, self._learner_worked = seconds, now
-        # The program may yet ask for a task's result.
-        if any(death.kind != "task" for death in worker_deaths(self._probe, self._counts.workers)):
+        # The program may yet ask for a task's result, and a callback is called again.
+        if any(death.kind not in ("task", "callback") for death in worker_deaths(self._probe, self._counts.workers)):
             self._first_death = self._first_death or now
 
     @property

@@ -120,6 +120,22 @@ def test_healthy_ways_to_end_workers_pass(smoke):
     assert "AssertionError" not in Path(result["log"]).read_text()
 
 
+@pytest.mark.parametrize(
+    ("error", "failure"),
+    [("no such colour", "A callback died at train.py"), ("trying to operate on a destroyed actor", None)],
+)
+def test_an_error_in_a_native_callback_is_no_death_of_the_process(smoke, error, failure):
+    # Like CARLA's client, PyRun_SimpleString prints an error and carries on.
+    code = f"""
+        import ctypes
+        def on_collision(): raise RuntimeError({error!r})
+        play(); learn(); start(threading.Thread, ctypes.pythonapi.PyRun_SimpleString, b"on_collision()").join()
+    """
+    result = smoke(code)
+    assert error in Path(result["log"]).read_text()
+    assert result["failure"].replace(f"{Path.cwd()}/", "").startswith(failure) if failure else result["passed"]
+
+
 def test_a_dead_learner_ends_a_run_whose_actors_go_on(smoke):
     result = smoke("start(mp.Process, crash); forever()", "--stop-after", "100000")
     assert result["rules"] == ["worker-died"] and not any("time limit" in note for note in result["notes"])

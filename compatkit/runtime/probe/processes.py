@@ -3,6 +3,7 @@
 Each process leaves files that are named by its id in the probe's folder. smoke/deaths.py and smoke/stalls.py read them.
 """
 
+import _thread
 import atexit
 import faulthandler
 import os
@@ -27,7 +28,7 @@ _CLUSTERS = ("ray", "parl")
 # Code given with -c, and the environment's launchers, are not the project's.
 _NO_SOURCE = ("<", os.path.dirname(sys.executable) + os.sep)
 _folder = ""
-_parent = 0
+_parent = _main_thread = 0
 _recorded = False
 _in_cluster = False
 
@@ -89,8 +90,8 @@ def _mark(suffix: str, process: int = 0) -> None:
 
 
 def _enrol() -> None:
-    global _parent, _recorded
-    _recorded = False
+    global _parent, _main_thread, _recorded
+    _recorded, _main_thread = False, _thread.get_ident()
     # On Windows the parent is mostly the environment's launcher, and under Wine 8 asking for it ends Python 3.12.
     if sys.platform != "win32":
         import _signal
@@ -106,14 +107,19 @@ def _watch_own_end() -> None:
     import gc
 
     show, code = sys.excepthook, vars(SystemExit)["code"]
+    of_callback = []  # type: list[BaseException]
 
     def excepthook(kind: "Any", error: BaseException, traceback: "Any") -> None:
-        _quietly(_on_error, "process", error)
+        # Native code also prints the error of a callback that it ran on a thread of its own, and carries on.
+        is_callback = _thread.get_ident() != _main_thread
+        if is_callback and getattr(sys, "last_value", None) is error:
+            of_callback[:] = [error]
+        _quietly(_on_error, "callback" if is_callback else "process", error)
         show(kind, error, traceback)
 
     def at_exit() -> None:
         # For a program that has put its own excepthook in place of ours.
-        if not _recorded and getattr(sys, "last_value", None):
+        if not _recorded and getattr(sys, "last_value", None) not in [None, *of_callback]:
             _on_error("process", sys.last_value)  # type: ignore[arg-type]
         _mark(ENDED)
 
