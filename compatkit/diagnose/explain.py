@@ -15,6 +15,7 @@ from compatkit.diagnose.fixes import Installer, workable
 from compatkit.diagnose.logs.context import Cause, Certainty, LogContext
 from compatkit.diagnose.logs.events import Event, Log
 from compatkit.diagnose.logs.installers import installer_causes
+from compatkit.diagnose.logs.lookups import with_releases
 from compatkit.diagnose.logs.names import missing_name_cause, shadowing_cause
 from compatkit.diagnose.logs.reading import read_log
 from compatkit.diagnose.logs.rules import rule_causes
@@ -58,8 +59,8 @@ def explain_log(
 
     `versions` is the whole environment: a rule that it contradicts, or whose package it lacks, is not blamed.
     A function in its place is given the log, and says which environment that is from.
-    Without an `index`, names that no rule knows are not looked up in their package's releases. A function
-    in its place is called only then.
+    Without an `index`, names that no rule knows are looked up only in the shipped records of releases. A function
+    in its place is called only when it is needed.
     """
     text = read_log(log, [symptom for rule in load_rules(catalog).values() for symptom in rule.symptom])
     if not may_be_empty and not text.strip():
@@ -69,11 +70,9 @@ def explain_log(
     read = Log(text, catalog)
     context = LogContext(read, catalog, versions(read) if callable(versions) else versions, platform, installer)
     ranked = _ranked(context.log, _possible_causes(context))
-    if index and ranked and ranked[0].is_vague and (missing := context.missing(ranked[0].event)):
-        from compatkit.diagnose.logs.history import with_history
-
-        finding = with_history(context, index() if callable(index) else index, ranked[0], missing)
-        ranked[0] = replace(ranked[0], finding=finding)
+    if ranked:
+        get_index = index if index is None or callable(index) else lambda: index
+        ranked[0] = replace(ranked[0], finding=with_releases(context, ranked[0], get_index))
     return [_finished(context, cause) for cause in ranked]
 
 

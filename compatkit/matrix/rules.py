@@ -149,6 +149,11 @@ class Rule:
             raise InputError("malformed-file", message, "Correct it, or use `symptom` for literal text.") from error
 
     @property
+    def is_catch_all(self) -> bool:
+        """Such as the rule for any unset variable, which must not hide what is known of one variable."""
+        return self.kind == "setup" and self.severity == "info"
+
+    @property
     def conditions(self) -> tuple[Requirement, ...]:
         """All that must hold for the break to happen, `breaks` first."""
         return (self.breaks, *self.when) if self.breaks else self.when

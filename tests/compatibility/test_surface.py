@@ -80,6 +80,7 @@ JSON_RUNS = [
     "explain error.log --offline",
     "history arrays.__version__",
     "carla info --carla-root carla",
+    "matrix names arrays",
     "matrix lock tiny",
     "matrix verify tiny",
     "matrix list tiny",
@@ -167,6 +168,7 @@ def test_json_keys(lab, local_index, project, cli):
     write(project / "old-repository/train.py", LEARN)
     for folder in (project, project / "old-repository"):
         write(folder / "episodes.py", EPISODES)
+    write(lab / "names.toml", 'format = 1\npackages.arrays.modules = "arrays"\n')
     write(project / "walk.py", WALK)
     write(project / "old.py", "import numpy\nnumpy.float(1)\n")
     write(project / "error.log", LOG)

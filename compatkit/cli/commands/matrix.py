@@ -234,6 +234,34 @@ def _rule_results(ids: Sequence[str], catalog: Catalog, shard: tuple[int, int], 
         yield VerifyResult(result.rule, "passed" if result.passed else "failed", message, seconds=result.seconds)
 
 
+@command.command("names")
+@click.argument("packages", nargs=-1)
+@options.matrices
+@options.as_json
+def names(packages: tuple[str, ...], catalog: Catalog, as_json: bool) -> None:
+    """Record which releases have each name, for `explain`.
+
+    It reads the releases of the PACKAGES in names.toml; without any, of all that have no record yet.
+
+    \b
+    Example:
+      compatkit matrix names tianshou
+    """
+    from compatkit.index.client import Index
+    from compatkit.verify.names import survey_packages
+
+    surveys = []
+    for done in survey_packages(Index.configured(), catalog, packages):
+        surveys.append(done)
+        if not as_json:
+            unread = f" Not read: {', '.join(map(str, done.unread))}." if done.unread else ""
+            output.paragraph(f"{done.names} names in {done.releases} releases.{unread}", f"{done.package}: ")
+    if as_json:
+        output.print_json({"packages": surveys})
+    elif not surveys:
+        output.say("Every package has a record. Name one to read it again.")
+
+
 @command.command("sweep")
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
 @click.option(

@@ -17,6 +17,7 @@ from compatkit.diagnose.simulators import simulator_findings
 from compatkit.diagnose.wording import at, shown
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import distributions_for, own_registries, stand_ins
+from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import CLIENT_OF, Rule, load_rules
 from compatkit.project.source.facts import SourceFile, Text, Use
 
@@ -72,19 +73,34 @@ def _merged(by_rules: list[Finding], by_release: list[Finding]) -> Iterator[Find
 
 
 def unconcerned_rules(catalog: Catalog, files: Sequence[SourceFile]) -> set[str]:
-    """Rules on one part of a package, which the code never imports.
+    """Rules that bite only through something which the code never uses.
 
     An error stands unless the code uses the package directly, since a library may be using that part for it.
     """
-    names = {each.module for file in files for each in file.imports} | {use.name for file in files for use in file.uses}
-    tops = {name.partition(".")[0] for name in names}
+    used = [({each.module for each in file.imports} | {use.name for use in file.uses}, file) for file in files]
+    everywhere = {name for names, _ in used for name in names}
+    tops = {name.partition(".")[0] for name in everywhere}
+
+    def is_used(part: str, rule: Rule) -> bool:
+        if part.startswith("*."):
+            return any(name.removesuffix("()").endswith(part[1:]) for name in everywhere)
+        if part.partition(".")[0] not in sys.stdlib_module_names:
+            return _is_among(part, everywhere)
+        # Nearly every project copies or pickles something, so it must be beside the package's objects.
+        beside = (file for names, file in used if _is_among(part, names))
+        return any(imported_distributions(catalog, [file]) & set(map(name_of, rule.when)) for file in beside)
+
     return {
         rule.id
         for rule in load_rules(catalog).values()
         if rule.concerns
         and (rule.severity != "error" or tops & {part.partition(".")[0] for part in rule.concerns})
-        and not any(f"{name}.".startswith(f"{part}.") for part in rule.concerns for name in names)
+        and not any(is_used(part, rule) for part in rule.concerns)
     }
+
+
+def _is_among(part: str, names: Collection[str]) -> bool:
+    return any(name == part or name.startswith((f"{part}.", f"{part}(")) for name in names)
 
 
 @dataclass(frozen=True)

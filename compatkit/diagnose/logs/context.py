@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,7 @@ from compatkit.diagnose.logs.details import (
     Missing,
     error_details,
     failed_build,
+    imported_from,
     python_in_paths,
     versions_in_text,
     what_is_missing,
@@ -29,6 +31,7 @@ from compatkit.diagnose.logs.events import Event, Log
 from compatkit.diagnose.logs.lines import installed_module, is_standard
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import distributions_for, known_distributions, rule_versions, stand_ins
+from compatkit.matrix.names import surveyed_packages
 from compatkit.matrix.platforms import Platform
 from compatkit.matrix.ranges import Holds, within
 from compatkit.matrix.request import name_of
@@ -41,6 +44,10 @@ class _ModuleNames:
     aliases: dict[str, str] = field(default_factory=dict)
     # Whose modules these are, for those that imports.toml leaves out because nobody should install by that name.
     modules: dict[str, str] = field(default_factory=dict)
+    # Modules that libraries try to import, and leave as None if they cannot.
+    optional: tuple[str, ...] = ()
+    # What the standard library lacks on Windows.
+    unix_only: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,14 @@ class _Clue:
 
     pattern: re.Pattern[str]
     packages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _IdForm:
+    """The beginning of the environment ids that a module registers."""
+
+    pattern: re.Pattern[str]
+    module: str
 
 
 @dataclass(frozen=True)
@@ -69,6 +84,9 @@ class _Clues:
     sign: tuple[_VersionSign, ...] = ()
     word: tuple[_Clue, ...] = ()
     symbol: tuple[_Clue, ...] = ()
+    id: tuple[_IdForm, ...] = ()
+    # For a package, the rule that most often explains its failed build.
+    builds: dict[str, str] = field(default_factory=dict)
 
 
 class Certainty(IntEnum):
@@ -169,12 +187,24 @@ class LogContext:
         return {name_of(condition) for rule in self.rules.values() for condition in rule.conditions}
 
     @cached_property
+    def surveyed_modules(self) -> dict[str, str]:
+        """Top-level modules that the releases of exactly one surveyed package hold."""
+        listed = [
+            (module, name) for name, (plan, _) in surveyed_packages(self.catalog).items() for module in plan.modules
+        ]
+        times = Counter(module for module, _ in listed)
+        return {module: name for module, name in listed if times[module] == 1 and "." not in module}
+
+    @cached_property
     def _stand_ins(self) -> dict[str, str]:
         return stand_ins(self.catalog)
 
     def missing(self, event: Event) -> Missing | None:
         if event not in self._missing:
-            self._missing[event] = what_is_missing(event, self.names.aliases)
+            missing = what_is_missing(event, self.names.aliases)
+            if missing and missing.kind == "name" and not missing.owner:
+                missing = replace(missing, owner=imported_from(self.log.text, missing.name))
+            self._missing[event] = missing
         return self._missing[event]
 
     def package_of(self, module: str) -> str | None:
@@ -186,7 +216,8 @@ class LogContext:
             return "python"
         if (name := canonicalize_name(top)) in self._packages_of_rules:
             return name
-        return self.names.modules.get(".".join(module.split(".")[:2])) or self.names.modules.get(top)
+        inner = self.names.modules.get(".".join(module.split(".")[:2])) or self.names.modules.get(top)
+        return inner or self.surveyed_modules.get(top)
 
     def package_at(self, path: str) -> str | None:
         """The distribution that a file is from: installed, or a checkout of one that the rules know."""

@@ -36,11 +36,20 @@ _FORMS: list[tuple[MissingKind, str]] = [
     ("name", rf"Can't get attribute '(?P<name>\w+)' on <module '(?P<owner>{_DOTTED})'"),
     ("name", rf"{_Q}module{_Q} object has no attribute {_Q}(?P<name>\w+)"),
     ("member", rf"(?<![\w.])(?P<owner>{_DOTTED}){_Q} (?:object |instance )?has no attribute {_Q}(?P<name>\w+)"),
+    ("member", rf"Unknown (?P<owner>config) parameter {_Q}(?P<name>\w+)"),
     ("keyword", rf"{_CALLED} got (?:an unexpected|multiple values for)(?: keyword)? argument {_Q}(?P<name>\w+)"),
     ("keyword", rf"unexpected keyword argument {_Q}(?P<name>\w+)"),
     ("keyword", r"'(?P<name>\w+)' is an invalid keyword argument(?: for (?P<owner>\w+)\(\))?"),
-    ("arguments", rf"{_CALLED} (?:missing \d+ required|takes .{{1,40}}arguments?)"),
+    ("arguments", rf"{_CALLED} missing \d+ required(?: [\w-]+ arguments?: {_Q}(?P<required>\w+))?"),
+    ("arguments", rf"{_CALLED} takes .{{1,40}}arguments?"),
     ("results", r"values to unpack \(expected (?P<name>\d+)"),
+]
+
+_ID = rf"{_Q}(?:[\w.]{{1,80}}:)?(?P<id>[\w/.-]{{0,80}}\w){_Q}"
+_UNKNOWN_ENVIRONMENT = [
+    rf"No registered env with id:? {_ID}",
+    rf"Environment version {_Q}(?P<version>v\d+){_Q} for (?:environment )?{_ID} (?:is deprecated|doesn't exist)",
+    rf"Env(?:ironment)? {_ID} (?:doesn't exist|not found \(valid versions)",
 ]
 
 # Whatever goes from a log into a command passes this first.
@@ -108,6 +117,8 @@ class Missing:
     path: str = ""
     # What the statement calls the object whose member is missing.
     receiver: str = ""
+    # The first parameter that a call left out.
+    required: str = ""
 
     @property
     def dotted(self) -> str:
@@ -135,8 +146,17 @@ def what_is_missing(event: Event, aliases: dict[str, str]) -> Missing | None:
             elif kind in ("keyword", "arguments"):
                 owner = _unaliased(_callee(owner, name, event), aliases)
             receiver = _module_in(event.statement, name).rpartition(".")[2] if kind == "member" else ""
-            return Missing(kind, name, owner, re.sub(r"\\+", "/", groups.get("path", "")), receiver)
+            path = re.sub(r"\\+", "/", groups.get("path", ""))
+            return Missing(kind, name, owner, path, receiver, groups.get("required", ""))
     return None
+
+
+def unknown_environment(event: Event) -> str:
+    """The id that `make` did not find. From gym 0.22 on, the error may leave out its version."""
+    for form in _UNKNOWN_ENVIRONMENT if "nv" in event.text else ():
+        if found := re.search(form, event.text):
+            return "-".join(filter(None, [found["id"], found.groupdict().get("version")]))
+    return ""
 
 
 def matches_use(missing: Missing, use: str) -> int:
@@ -182,6 +202,12 @@ def _module_in(statement: str, name: str) -> str:
         rf"(?<![\w.])({_DOTTED})\.{name}\b", statement
     )
     return found[1] if found else ""
+
+
+def imported_from(text: str, name: str) -> str:
+    """The module that the code in a paste takes `name` from, where the error does not say."""
+    modules = set(re.findall(rf"\bfrom +({_DOTTED}) +import +[\w, (]{{0,200}}\b{name}\b", text))
+    return modules.pop() if len(modules) == 1 else ""
 
 
 def _callee(reported: str, keyword: str, event: Event) -> str:

@@ -57,6 +57,11 @@ _INSTALL_ENDS = re.compile(
 _NEW_RECORD = re.compile(r"\s*(?:\[?(?:INFO|DEBUG|WARN|ERROR)|[IWEF]\d{4} |\(\w+\) \S+[@:]|\$ |[-=_]{5})")
 
 
+def without_queries(text: str) -> str:
+    """The query of an address may hold a token."""
+    return _QUERY.sub(r"\1", text)
+
+
 @dataclass(frozen=True)
 class Noise:
     """What logs/noise.toml knows of lines that are no cause."""
@@ -129,8 +134,8 @@ class Event:
 
     @property
     def quote(self) -> str:
-        """The error, as a line to start a message with. An address loses its query, which may hold a token."""
-        text = _QUERY.sub(r"\1", " ".join(self.headline.split()))
+        """The error, as a line to start a message with."""
+        text = without_queries(" ".join(self.headline.split()))
         return (text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...") + "\n" if text else ""
 
     def finding(

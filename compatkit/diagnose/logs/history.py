@@ -13,15 +13,15 @@ from packaging.utils import canonicalize_name
 from compatkit.core import progress
 from compatkit.core.errors import CompatkitError
 from compatkit.diagnose.finding import Finding, Fix, Upgrade
-from compatkit.diagnose.fixes import move_fix, offer, quote
+from compatkit.diagnose.fixes import offer, quote
+from compatkit.diagnose.logs.boundaries import bounded, bounds
 from compatkit.diagnose.logs.context import Cause, LogContext
 from compatkit.diagnose.logs.details import Missing
 from compatkit.diagnose.logs.lines import is_installed
-from compatkit.diagnose.logs.rules import versions_fix
 from compatkit.index.client import Index
 from compatkit.index.history.lookup import ApiName
 from compatkit.index.history.search import ApiHistory, ReleaseSpan, find_history, release_has
-from compatkit.matrix.ranges import Holds, Move, within
+from compatkit.matrix.ranges import Holds, within
 
 _SECONDS = 20
 _MOST_READS = 48
@@ -45,7 +45,7 @@ def with_history(context: LogContext, index: Index, cause: Cause, missing: Missi
         if "present" in states and (len(states) > 1 or is_certain):
             if unimported := _not_imported(context, index, cause, history, name):
                 return unimported
-            return _bounded(context, cause, history, _side(context, index, history, missing))
+            return bounded(context, cause, history, _side(context, index, history, missing))
         # An object may get a member from elsewhere, so only a module's files can show that a name never existed.
         if states == {"absent"} and is_certain and missing.module:
             return _never_there(cause, history)
@@ -102,7 +102,7 @@ def _side(context: LogContext, index: Index, history: ApiHistory, missing: Missi
     """The releases without the name among which the installed one lies, if the log leaves only one such span."""
     lacking = [span for span in history.spans if span.state != "present"]
     if (shown := context.ranges.get(history.package)) is not None:
-        lacking = [span for span in lacking if within(shown, SpecifierSet(_bounds(span, history))) is not Holds.NEVER]
+        lacking = [span for span in lacking if within(shown, SpecifierSet(bounds(span, history))) is not Holds.NEVER]
     parent = tuple(missing.dotted.split(".")[:-1])
     if len(lacking) > 1 and missing.module and parent[1:]:
         # The error shows that the module above the name is there. It is asked of the span's ends.
@@ -116,40 +116,6 @@ def _side(context: LogContext, index: Index, history: ApiHistory, missing: Missi
     return lacking[0] if len(lacking) == 1 else None
 
 
-def _bounded(context: LogContext, cause: Cause, history: ApiHistory, side: ReleaseSpan | None) -> Finding:
-    package, newest = history.package, history.spans[-1]
-    having = [span for span in history.spans if span.state == "present"]
-    message = f"`{history.name}` is in {package} {' and '.join(_in_words(span, newest) for span in having)}."
-    if unsure := [span for span in history.spans if span.state == "unknown" and span.first > having[0].first]:
-        message += f" For {_in_words(unsure[-1], newest)} the files do not tell."
-    version = context.versions.get(package)
-    if len(history.spans) == 1 or (version and any(span.first <= version <= span.last for span in having)):
-        message += " So the installed release should have it: its files are mixed or damaged, or hidden by others."
-        fixes = [Fix("Audit the installed files.", "compatkit check --deep")]
-    else:
-        version = version or (side.first if side else None)
-        below = [span for span in having if span is not newest and (not version or span.last < version)]
-        above = [span for span in having if (span.first > version if version else span is newest)]
-        fixes = []
-        for span in below[-1:]:
-            is_down = version or span is history.spans[0]
-            move = Move(package, _bounds(span, history), "down" if is_down else None)
-            either = "" if is_down else ": down if yours is newer, up if it is older"
-            fixes.append(move_fix(move, context.installer, because=either))
-        for span in above[:1]:
-            # A name that has since gone again marks old code, which is safest on the first release that has it.
-            wanted = _bounds(span, history) if span is newest else f"=={span.first}"
-            fixes.append(move_fix(Move(package, wanted, "up"), context.installer))
-        if len(fixes) > 1:
-            fixes.append(versions_fix([package], "Take the range that is nearer to the release that you have."))
-    users = [name for name in context.libraries(cause.event) if name != package][:1]
-    fixes += [offer(f"Or change {name}, which asks for it.", Upgrade(name), context.installer) for name in users]
-    # Where the files never show it missing, the cause may be another.
-    absent = [span for span in history.spans if span.state == "absent"]
-    is_doubtful = having == [newest] and len(history.spans) > 1 and not absent and package not in context.versions
-    return cause.event.finding("api-history", "warning" if is_doubtful else "error", (package, *users), message, fixes)
-
-
 def _never_there(cause: Cause, history: ApiHistory) -> Finding:
     everything = history.read == history.releases
     which = "No release" if everything else f"None of the {history.read} releases that were read"
@@ -160,17 +126,3 @@ def _never_there(cause: Cause, history: ApiHistory) -> Finding:
     finding = replace(cause.finding, rule="api-history", severity="info", fixes=tuple(fixes))
     finding = replace(finding, source=None, proven=None, fix_proven=None)
     return replace(finding, message=cause.event.quote + message, culprits=() if everything else finding.culprits)
-
-
-def _bounds(span: ReleaseSpan, history: ApiHistory) -> str:
-    if span is history.spans[-1]:
-        return f">={span.first}"
-    if span.first == span.last:
-        return f"=={span.last}"
-    return f"<={span.last}" if span is history.spans[0] else f">={span.first},<={span.last}"
-
-
-def _in_words(span: ReleaseSpan, newest: ReleaseSpan) -> str:
-    if span is newest:
-        return f"{span.first} onwards"
-    return str(span.first) if span.first == span.last else f"{span.first} to {span.last}"

@@ -19,6 +19,7 @@ from compatkit.diagnose.pins import why_uninstallable
 from compatkit.diagnose.wording import listing
 from compatkit.matrix.imports import distributions_for
 from compatkit.matrix.installs import first_wheel, plan_install
+from compatkit.matrix.ranges import Holds
 from compatkit.matrix.rules import Severity
 
 _START = r"(?<![\w.-])"
@@ -30,6 +31,7 @@ _ANY_REQUIREMENT = (
     rf"(?<![\w./-])(?!and |or )({PACKAGE_NAME})(?:\[[\w,-]{{1,80}}\])?(?: ?\(?{_CLAUSE}| \d+\.\S* depends on)"
 )
 _MOST_MATCHES = 20
+_CUT_SHORT = 30  # Lines.
 
 _Interpreter = Callable[[LogContext, re.Match[str]], Finding]
 
@@ -68,9 +70,17 @@ def _build_failed(context: LogContext, build: SourceBuild) -> Finding:
     other = Fix(
         "Let compatkit choose a Python and build tools that suit it.", resolve_command(pinned, context.installer)
     )
-    return Finding(
-        "build-failed", "error", (package, "python"), message, (take, replace(other, action=AddPackages((package,))))
-    )
+    fixes: tuple[Fix, ...] = (take, replace(other, action=AddPackages((package,))))
+    usual = context.rules.get(context.clues.builds.get(package, ""))
+    # A paste of the last line alone has lost the symptom.
+    if (
+        usual
+        and len(context.log.lines) <= _CUT_SHORT
+        and not (build.version and usual.evaluate({package: build.version}, complete=False) is Holds.NEVER)
+    ):
+        message += f" The lines that give the cause are not in this log; most often it is this. {usual.why}"
+        fixes = (*rule_finding(usual, context.catalog, installer=context.installer).fixes[:1], *fixes)
+    return Finding("build-failed", "error", (package, "python"), message, fixes)
 
 
 def _no_release(context: LogContext, found: re.Match[str]) -> Finding:

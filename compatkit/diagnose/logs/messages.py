@@ -13,10 +13,11 @@ from compatkit.diagnose.finding import Finding, Fix, Reinstall
 from compatkit.diagnose.fixes import install_fix, move_fix, offer, quote
 from compatkit.diagnose.logs.context import Cause, Certainty, LogContext
 from compatkit.diagnose.logs.details import error_details
-from compatkit.diagnose.logs.events import Event
+from compatkit.diagnose.logs.events import Event, without_queries
 from compatkit.diagnose.logs.names import either_way
+from compatkit.diagnose.logs.stated import VERSION, stated_move
 from compatkit.diagnose.wording import listing
-from compatkit.matrix.ranges import Direction, Move
+from compatkit.matrix.ranges import Move
 from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import Severity
 
@@ -29,27 +30,22 @@ _WINDOWS = re.compile(r"DLL load failed|\[WinError (?:126|127|182|193|1114)\]")
 _BINARY = re.compile(r"(?<![^\s('\"])[^\s('\"]{1,400}\.(?:so|pyd|dylib|dll)\b")
 
 _BUILT_FOR = r"(?:-py|\.cpython-)([23])\.?(\d\d?)[a-z]?-"
-_NUMBER = r"v?(?P<version>\d{1,4}(?:\.\d{1,4}){1,3})"
-_NAME = r"(?<![\w.-])[`'\"]?(?P<name>[A-Za-z][\w-]{0,40})[`'\"]?"
-_COMPARED = rf"{_NAME}(?: version)? ?(?P<operator>[<>=]=|<) ?{_NUMBER}"
-_NEEDS = [
-    rf"(?i)(?:requires?|needs?|install|upgrade|supports?)\b[^\n]{{0,40}}?{_COMPARED}",
-    rf"(?i){_NAME}(?: version)? {_NUMBER},? (?:or|and) (?:newer|higher|later|above|greater)",
-    rf"(?i){_COMPARED} (?:is )?(?:required|needed)",
-]
-_REFUSES = (
-    rf"(?i)(?:not|n't) (?:yet )?(?:support|work with|compatible with) {_NAME}(?: version)? ?(?:>= ?)?{_NUMBER}"
-    r"(?:\+|,? (?:or|and) (?:newer|higher|later|above|greater))"
-)
-_AT_MOST = rf"(?i)needs {_NAME} {_NUMBER} or (?:less|lower|earlier|older)"
-_DIRECTIONS: dict[str, Direction] = {">=": "up", "<=": "down", "<": "down"}
 _WENT = r"(?i)\b(?:removed|deprecated|no longer|renamed|has (?:been )?moved|been replaced|discontinued)\b"
-_WENT_IN = rf"(?i)\bremoved (?:in|since|from|as of) (?:the )?(?:[\w.-]{{1,30}} ){{0,2}}{_NUMBER}"
+_WENT_IN = rf"(?i)\bremoved (?:in|since|from|as of) (?:the )?(?:[\w.-]{{1,30}} ){{0,2}}{VERSION}"
 _DISAGREES = (
-    r"(?i)version (?:mismatch|conflict)"
+    r"(?i)version (?:mismatch|conflict)|versions? of .{1,60} mismatched"
     r"|(?:incompatible|unsupported|older|newer|different|same|wrong) (?:\w+ )?versions?\b"
     r"|please (?:upgrade|downgrade)|binary incompat|was (?:compiled|built) (?:with|against|for|using)|too old"
     r"|version\b.{0,40}(?:is not |in)compatible"
+)
+_IS_ABSENT = (
+    r"(?i)(?:must|please|need to) install [`'\"]?([a-z][\w-]{0,40}\w)[`'\"]?(?: and ([a-z][\w-]{0,40}\w))?"
+    r"|([a-z][\w-]{0,40}\w)[`'\"]? (?:is )?not installed"
+)
+# A sentence in which an error gives its own remedy.
+_REMEDY = (
+    r"(?:^|(?<=[.!;] ))(?:(?:Please )?[Uu]se \S.{0,160}? instead\b|Please (?:use|set|call) \S.{0,160}?(?=\. |\.?$)"
+    r"|To [^.]{1,80}, (?:you must |please )?(?:use|set|call) \S.{0,160}?(?=\. |\.?$))"
 )
 _OLDER_SYNTAX = r"Missing parentheses in call|multiple exception types must|^(?:print|exec) [^(=]|^except [\w.]+, \w+:"
 _NEWER_SYNTAX = (
@@ -137,33 +133,22 @@ def _stated_cause(context: LogContext, event: Event) -> Cause | None:
     if not (event.name or event.frames or len(context.log.failures) == 1):
         return None  # A record among others may be about anything.
     suspects = _packages_around(context, event)
-    for found in (found for pattern in (_REFUSES, *_NEEDS) for found in re.finditer(pattern, event.text)):
-        name = canonicalize_name(found["name"])
-        if package := name if name in context.packages else context.package_of(found["name"]):
-            operator = "<" if found.re.pattern == _REFUSES else found.groupdict().get("operator") or ">="
-            move = Move(package, operator + found["version"], _DIRECTIONS.get(operator))
-            message = f"The error asks for {move.requirement}."
-            return _stated(event, [package, *suspects], message, [move_fix(move, context.installer)])
-    if (limit := re.search(_AT_MOST, event.text)) and (package := context.package_of(limit["name"].lower())):
-        move = Move(package, f"=={limit['version']}.*", "down")
-        return _stated(
-            event,
-            [package, *suspects],
-            f"The error asks for {move.requirement} at most.",
-            [move_fix(move, context.installer)],
-        )
+    if move := stated_move(context, event):
+        message = f"The error asks for {move.requirement}{' at most' * move.specifier.endswith('.*')}."
+        return _stated(event, [move.name, *suspects], message, [move_fix(move, context.installer)])
     if asked := _asked_for(context, event):
         finding = event.finding(
             "module-not-installed",
             "error",
-            [name_of(asked)],
+            map(name_of, asked),
             "The error names what is missing.",
-            [install_fix(f"Install {asked}.", [str(asked)], context.installer)],
+            [install_fix(f"Install {listing(map(str, asked))}.", list(map(str, asked)), context.installer)],
         )
         return Cause(event, finding, Certainty.INFERRED)
     if suspects and re.search(_WENT, event.text):
         message = f"The error says that something is gone, so {suspects[0]} is newer than the code: go down."
-        fixes = [Fix("Change the code as the error says."), Fix("Or find the versions of its day.", "compatkit revive")]
+        fixes = own_remedy(event) or [Fix("Change the code as the error says.")]
+        fixes.append(Fix("Or find the versions of its day.", "compatkit revive"))
         if went_in := re.search(_WENT_IN, event.text):
             fixes.insert(0, move_fix(Move(suspects[0], f"<{went_in['version']}", "down"), context.installer))
         return _stated(event, suspects, message, fixes)
@@ -173,14 +158,25 @@ def _stated_cause(context: LogContext, event: Event) -> Cause | None:
     return None
 
 
-def _asked_for(context: LogContext, event: Event) -> Requirement | None:
+def _asked_for(context: LogContext, event: Event) -> list[Requirement]:
     """What the error says to install. A log is no reason to trust a name, so it must be a package that is known."""
     is_absent = re.search(
         r"(?i)not (?:\w+ )?(?:installed|found|available)|missing|must install|no module|cannot import|requires",
         event.text,
     )
     asked = map(Requirement, error_details(event.text).asks_to_install if is_absent else ())
-    return next((each for each in asked if name_of(each) in context.packages), None)
+    return next(([each] for each in asked if name_of(each) in context.packages), None) or _named_as_absent(
+        context, event
+    )
+
+
+def _named_as_absent(context: LogContext, event: Event) -> list[Requirement]:
+    """Where it gives no command. Packages have names such as `progress`, so the error must be about an import."""
+    if not re.search("Import|NotFound|NotInstalled|Dependency", event.kind):
+        return []
+    words = [word for found in re.finditer(_IS_ABSENT, event.text) for word in found.groups() if word]
+    names = (name if (name := canonicalize_name(word)) in context.packages else None for word in words)
+    return [Requirement(name) for name in dict.fromkeys(names) if name]
 
 
 def _stated(event: Event, suspects: Sequence[str], message: str, fixes: Sequence[Fix]) -> Cause:
@@ -237,7 +233,12 @@ def _guess(context: LogContext, event: Event) -> Cause:
         )
         fixes = (Fix("Audit the environment.", "compatkit check"), *either_way(context, suspects))
         finding = event.finding("unknown-error", "info", suspects, message, fixes)
-    return Cause(event, finding, Certainty.GUESSED, is_vague=True)
+    return Cause(event, replace(finding, fixes=(*own_remedy(event), *finding.fixes)), Certainty.GUESSED, is_vague=True)
+
+
+def own_remedy(event: Event) -> list[Fix]:
+    found = re.search(_REMEDY, " ".join([event.message, *event.more])) if event.name else None
+    return [Fix(f"Follow the error's own advice: {without_queries(found[0])}.")] if found else []
 
 
 def _packages_around(context: LogContext, event: Event) -> list[str]:

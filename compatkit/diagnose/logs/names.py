@@ -39,12 +39,16 @@ def shadowing_cause(context: LogContext, event: Event) -> Cause | None:
 def missing_name_cause(context: LogContext, event: Event) -> Cause | None:
     if (missing := context.missing(event)) is None:
         return None
+    if missing.dotted in context.names.unix_only:
+        return _unix_only(event, missing)
     frame = event.caller
     user = next(iter(context.suspects([context.package_at(frame.path)])), None) if frame else None
     if missing.kind == "module" and _is_whole_package(context, missing.name):
         if (built := context.being_built(event)) and (needed := distributions_for(context.catalog, missing.name)):
             return _needed_to_build(event, built, needed[0])
         return _not_installed(context, event, missing.name, user if frame and frame.is_installed else None)
+    if missing.owner == "NoneType" and (unimported := _left_as_none(context, event, missing)):
+        return unimported
     if package := context.asks_for_own_name(event, missing):
         return _mixed_install(context, event, missing, package)
     if (
@@ -86,6 +90,27 @@ def _is_whole_package(context: LogContext, module: str) -> bool:
     if not parent:
         return context.package_of(module) != "python"
     return distributions_for(context.catalog, module) != distributions_for(context.catalog, parent)
+
+
+def _unix_only(event: Event, missing: Missing) -> Cause:
+    message = f"Python has no `{missing.dotted}` on Windows, in any release. The code was written for Linux or macOS."
+    fix = Fix("Run it on Linux, in WSL or a container.")
+    return Cause(event, event.finding("unix-only", "error", ["system"], message, [fix]), Certainty.INFERRED)
+
+
+def _left_as_none(context: LogContext, event: Event, missing: Missing) -> Cause | None:
+    """A library that supports several frameworks sets the name of each that it cannot import to None."""
+    module = context.names.aliases.get(missing.receiver, missing.receiver).partition(".")[0]
+    if module not in context.names.optional or not re.search(rf"(?<![\w.]){missing.receiver}\.", event.statement):
+        return None
+    package = context.package_of(module) or module
+    message = f"`{missing.receiver}` is None, as it is left when {module} cannot be imported."
+    fixes = (
+        install_fix(f"Install {package}.", [package], context.installer),
+        Fix("If it is there, see why it does not load.", f'python -c "import {module}"'),
+    )
+    finding = event.finding("module-not-installed", "warning", [package], message, fixes)
+    return Cause(event, finding, Certainty.INFERRED)
 
 
 def _mixed_install(context: LogContext, event: Event, missing: Missing, package: str) -> Cause:
@@ -132,8 +157,11 @@ def either_way(context: LogContext, suspects: Sequence[str]) -> list[Fix]:
 
 
 def _not_installed(context: LogContext, event: Event, module: str, importer: str | None) -> Cause:
-    names = distributions_for(context.catalog, module)
+    # The statement may name a module within it, which tells more than a name as short as `rl`.
     imported = re.search(rf"\b{re.escape(module)}\.\w+", event.statement)
+    names = distributions_for(context.catalog, imported[0] if imported else module)
+    if not names and (surveyed := context.surveyed_modules.get(module)):
+        names = (surveyed,)
     provider = context.package_of(imported[0] if imported else module)
     culprits = filter(None, [provider, importer])
     which = Fix("Check that this is the Python that you installed into.", 'python -c "import sys; print(sys.prefix)"')
@@ -142,7 +170,8 @@ def _not_installed(context: LogContext, event: Event, module: str, importer: str
         message, fixes = f"`{module}` comes from {names[0]}, which is not installed.", [install, which]
     elif address := repository_for(context.catalog, module):
         message = f"`{module}` comes from the repository {address}, and not from the index's package of that name."
-        fixes = [Fix("Fetch it as it was when the code was written.", "compatkit revive"), which]
+        newest = Fix("Or install its newest commit.", f"python -m pip install {quote(f'git+{address}')}")
+        fixes = [Fix("Fetch it as it was when the code was written.", "compatkit revive"), newest, which]
     elif provider:
         message = f"`{module}` comes with {provider}, and is not on Python's path."
         fixes = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -16,6 +16,7 @@ from compatkit.diagnose.fixes import move_fix, offer, quote, rule_finding, versi
 from compatkit.diagnose.logs.context import Cause, Certainty, LogContext
 from compatkit.diagnose.logs.details import matches_use
 from compatkit.diagnose.logs.events import Event, Log
+from compatkit.diagnose.logs.stated import stated_move
 from compatkit.matrix.ranges import Holds, ways_out
 from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import Rule, holds
@@ -24,6 +25,8 @@ _MATCHES_PER_SYMPTOM = 50
 _LAST_WORDS = 10  # How many ordinary lines a program may print as it dies.
 _EVIDENCE = 5  # How many of the first traits in `_fit` come from what the log says.
 _SYMPTOM = 2  # On the scale of `matches_use`: as good as a name without its module.
+_TELLING_SYMPTOM = 25  # Characters.
+_MARKUP = str.maketrans("'\"`*_.,:", " " * 8)
 
 _TOKEN = re.compile(
     r"(?P<text>(?:(?:[^\\\[()|.^$*+?{]|\\[^\w])(?![*+?{]))+)"  # Plain characters, none of them repeated.
@@ -41,10 +44,12 @@ class _SymptomMatch:
     is_by_use: bool = False
 
 
-def rule_causes(context: LogContext, failures: Iterable[Event]) -> Iterator[Cause]:
+def rule_causes(context: LogContext, failures: Sequence[Event]) -> Iterator[Cause]:
     """For each event, the rule that fits it best."""
     matches: dict[Event, dict[str, _SymptomMatch]] = {}
-    for match in (*_by_symptom(context), *_by_use(context, failures), *_by_string(context, failures)):
+    exact = (*_by_symptom(context), *_by_use(context, failures), *_by_string(context, failures))
+    unmatched = set(failures) - {match.event for match in exact}
+    for match in (*exact, *_by_retyped_symptom(context, [event for event in failures if event in unmatched])):
         if match.rule.only_as_failure and _is_only_mentioned(context.log, match):
             continue
         if not _is_ruled_out(context, match.rule) and not _contradicts(context, match):
@@ -61,7 +66,7 @@ def rule_causes(context: LogContext, failures: Iterable[Event]) -> Iterator[Caus
         if doubted := _doubted(context, best):
             yield doubted
             continue
-        finding = known_finding(context, best.rule, event)
+        finding = _with_stated_numbers(context, known_finding(context, best.rule, event), best.rule, event)
         for fit, other in (pair for pair in fits[1:] if not context.denial(pair[1].rule)):
             same_package = (
                 best.rule.breaks and other.rule.breaks and name_of(best.rule.breaks) == name_of(other.rule.breaks)
@@ -94,6 +99,46 @@ def _doubted(context: LogContext, match: _SymptomMatch) -> Cause | None:
         finding = replace(finding, severity="warning", fixes=(*finding.fixes, versions_fix(rule.packages[:1])))
         return Cause(event, finding, Certainty.INFERRED, is_vague=True)
     return None
+
+
+def _with_stated_numbers(context: LogContext, finding: Finding, rule: Rule, event: Event) -> Finding:
+    """A rule has the boundary of one pair of releases. Where the error gives another, the rule's pins may not move."""
+    move = stated_move(context, event) if rule.when else None
+    conditions = [each for each in rule.conditions if move and name_of(each) == move.name and each.specifier]
+    if not move or not conditions:
+        return finding
+    (asked,) = SpecifierSet(move.specifier)
+    if any(
+        Version(clause.version.removesuffix(".*")) == Version(asked.version.removesuffix(".*"))
+        for each in conditions
+        for clause in each.specifier
+    ):
+        return finding
+    others = [name for name in rule.packages if name != move.name]
+    fixes = (
+        move_fix(move, context.installer, because=", as the error asks"),
+        *(Fix(f"Or keep {move.name}, and take the {name} of its time.", "compatkit revive") for name in others[:1]),
+    )
+    return replace(finding, fixes=fixes, fix_proven=False)
+
+
+def conflict_finding(context: LogContext, cause: Cause) -> Finding | None:
+    """A break that the versions have whatever the code does, between packages in which an unknown error arose."""
+    suspects = {*cause.finding.culprits, *context.libraries(cause.event)}
+    broken = [
+        rule
+        for rule in context.rules.values()
+        if (rule.kind, rule.severity, rule.fatal) == ("versions", "error", True)
+        and suspects.intersection(rule.packages)
+        # An environment does not say which shims are on.
+        and not (rule.shim and context.environment is not None)
+        and rule.evaluate(context.versions, context.platform, complete=context.environment is not None) is Holds.ALWAYS
+    ]
+    if not broken:
+        return None
+    rule = max(broken, key=lambda each: len(suspects.intersection(each.packages)))
+    detail = "No rule knows this error, but the versions in which it arose have a known break."
+    return replace(known_finding(context, rule, cause.event, detail), severity="warning")
 
 
 def versions_fix(packages: Iterable[str], summary: str = "See which releases you have.") -> Fix:
@@ -140,6 +185,19 @@ def _by_symptom(context: LogContext) -> Iterator[_SymptomMatch]:
         for pattern in rule.pattern if any(may_match(each, log.text) for each in rule.pattern_) else ():
             for found in islice(pattern.finditer(log.text), _MATCHES_PER_SYMPTOM):
                 yield _SymptomMatch(rule, log.event_at(max(found.end() - 1, 0)), _SYMPTOM)
+
+
+def _by_retyped_symptom(context: LogContext, events: Sequence[Event]) -> Iterator[_SymptomMatch]:
+    """People retype an error in another case, and web pages take its quotes and underscores for markup."""
+    texts = [(event, _plain(event.text)) for event in events]
+    for rule in context.rules.values() if texts else ():
+        for symptom in (plain for each in rule.symptom if len(plain := _plain(each)) >= _TELLING_SYMPTOM):
+            yield from (_SymptomMatch(rule, event, _SYMPTOM) for event, text in texts if symptom in text)
+
+
+def _plain(text: str) -> str:
+    """Whole words only."""
+    return f" {' '.join(text.lower().translate(_MARKUP).split())} "
 
 
 def _by_use(context: LogContext, failures: Iterable[Event]) -> Iterator[_SymptomMatch]:
@@ -219,11 +277,9 @@ def _fit(context: LogContext, match: _SymptomMatch) -> tuple[int, ...]:
     told = [
         holds(condition, context.versions) for condition in rule.conditions if name_of(condition) in context.versions
     ]
-    # Such as that for any unset variable, which must not hide the rule for one variable.
-    is_catch_all = rule.kind == "setup" and rule.severity == "info"
     return (
         _has_context(context, rule),
-        0 if context.denial(rule) else 1 if is_catch_all else 2,
+        0 if context.denial(rule) else 1 if rule.is_catch_all else 2,
         rule.kind != "setup" or bool(rule.context),
         all(told),
         any(pattern.search(nearby) for pattern in rule.context),

@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +24,7 @@ _MAX_SOURCES = 200 << 20
 _MODULE = re.compile(r".*\.(?:py|pyx|pyc|so|pyd)")
 # What old wheels keep here is installed beside the rest.
 _DATA_FOLDER = re.compile(r"^[^/]+\.data/(?:pure|plat)lib/")
-_DAMAGED = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, NotImplementedError)
+DAMAGED = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, NotImplementedError)
 
 
 class UnreadableError(Exception):
@@ -114,7 +114,7 @@ class Archive:
             whole, draft = self._index.download(self.file, Path(scratch, "whole")), Path(scratch, "draft")
             with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as kept:
                 total = 0
-                for name, content in _modules_in(whole):
+                for name, content in modules_in(whole, lambda name: _MAX_SOURCE + 1 if name.endswith(".py") else 0):
                     if (total := total + len(content)) > _MAX_SOURCES:
                         raise UnreadableError("its sources are too large to read")
                     if name not in kept.NameToInfo:
@@ -134,7 +134,7 @@ class Archive:
 
         try:
             yield
-        except _DAMAGED as error:
+        except DAMAGED as error:
             raise UnreadableError("its archive is damaged") from error
         except (remotezip.RemoteZipError, requests.RequestException, urllib3.exceptions.HTTPError) as error:
             raise unreachable(f"no complete answer for {self.file.filename}.") from error
@@ -146,18 +146,19 @@ class Archive:
             raise
 
 
-def _modules_in(archive: Path) -> Iterator[tuple[str, bytes]]:
-    """Nothing is extracted to disk, so a member's name cannot lead anywhere. Compiled files come empty."""
+def modules_in(archive: Path, size_to_read: Callable[[str], int]) -> Iterator[tuple[str, bytes]]:
+    """Nothing is extracted to disk, so a member's name cannot lead anywhere."""
     if zipfile.is_zipfile(archive):
         with zipfile.ZipFile(archive) as zipped:
             for name in filter(_MODULE.fullmatch, zipped.namelist()):
-                with zipped.open(name) as stream:
-                    yield name, stream.read(_MAX_SOURCE + 1 if name.endswith(".py") else 0)
+                if size := size_to_read(name):
+                    with zipped.open(name) as stream:
+                        yield name, stream.read(size)
+                else:
+                    yield name, b""
         return
     with tarfile.open(archive, "r|*") as tarred:
         for member in tarred:
             if member.isfile() and _MODULE.fullmatch(member.name) and (content := tarred.extractfile(member)):
-                yield (
-                    member.name.removeprefix("./"),
-                    content.read(_MAX_SOURCE + 1 if member.name.endswith(".py") else 0),
-                )
+                name = member.name.removeprefix("./")
+                yield name, content.read(size_to_read(name))

@@ -27,6 +27,15 @@ why = "Why."
 source = "https://example.org/3"
 
 [[rule]]
+id = "arena-copied"
+when = "arena==0.3"
+breaks = "arrays>=1.24"
+severity = "warning"
+concerns = ["copy.deepcopy", "workers", "*.render"]
+why = "Why."
+source = "https://example.org/5"
+
+[[rule]]
 id = "arena-2"
 kind = "usage"
 breaks = "arena>=2"

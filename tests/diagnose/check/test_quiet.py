@@ -31,6 +31,22 @@ def test_a_rule_on_rllib_spares_code_that_uses_ray_without_it(check, source, is_
 
 
 @pytest.mark.parametrize(
+    ("train", "other", "is_reported"),
+    [
+        ("import arena\narena.make()", "import copy\ncopy.deepcopy(table)", False),
+        ("import arena, copy\ncopy.deepcopy(arena.make())", "", True),
+        ("import arena\nfrom copy import deepcopy\ndeepcopy(arena.make())", "", True),
+        ("import arena", "import workers", True),
+        ("import arena\narena.make().render()", "", True),
+        ("import arena", "def show(env):\n    env.render()", True),
+    ],
+)
+def test_a_warning_needs_code_that_would_trigger_it(check, train, other, is_reported):
+    findings = check({"train.py": train, "other.py": other, "requirements.txt": "arena==0.3\narrays==1.24\n"})
+    assert ("warning arena-copied" in findings.brief) == is_reported
+
+
+@pytest.mark.parametrize(
     ("pins", "severity"),
     [
         ("carla==0.9.10", "error"),

@@ -101,3 +101,16 @@ def test_the_environment_is_read_only_if_the_log_is_from_it(cli, tmp_path, monke
     assert blamed(SITE) == "gym-monitor-removed"
     assert blamed(site.as_posix()) == blamed(SITE, "--env", ".venv") == "api-mismatch"
     assert cli("explain", "log", "--env", "nowhere").status == 2
+
+
+@pytest.mark.parametrize(
+    ("raiser", "simlib", "expected"),
+    [
+        ("trainlib", "3.0", ("trainlib-simlib-3", "warning")),
+        ("trainlib", "2.0", ("unknown-error", "info")),
+        ("otherlib", "3.0", ("unknown-error", "info")),
+    ],
+)
+def test_listed_versions_with_a_known_break_explain_an_unknown_error_in_them(explain, raiser, simlib, expected):
+    log = f'File "/e/site-packages/{raiser}/a.py", line 1, in f\nKeyError: 0\n\ntrainlib==1.0\nsimlib=={simlib}'
+    assert [(each.rule, each.severity) for each in explain(log)] == [expected]
