@@ -91,6 +91,7 @@ class Watch(Observer):
         self._waiting: tuple[str, float] | None = None
         self._arrived: float | None = None
         self._first_death: float | None = None
+        self._seen_stuck: float | None = None
         # Times, and the work done by then, since the run last counted something.
         self._work: deque[tuple[float, float]] = deque()
         self._learner_seconds: float | None = None
@@ -123,10 +124,15 @@ class Watch(Observer):
             return True
         if self._waiting and now - self._waiting[1] > PATIENCE_SECONDS:
             self.stall = Stall("announced", now - self._counting.last, self._stacks(supervisor), self._waiting[0])
-        elif self._has_been_idle():
-            self._work.clear()
-            if not (stacks := self._stacks(supervisor)).has_timer:
+        elif not self._has_been_idle():
+            self._seen_stuck = None
+        elif self._seen_stuck is None or now - self._seen_stuck > _SHORTEST_STALL:
+            # Two looks, since one may fall just after a long sleep.
+            if (stacks := self._stacks(supervisor)).has_timer:
+                self._work.clear()
+            elif self._seen_stuck:
                 self.stall = Stall("idle", now - self._counting.last, stacks)
+            self._seen_stuck = now
         return bool(self.stall) or (moved and self._has_shown_enough(now))
 
     def time_is_up(self, supervisor: int) -> None:

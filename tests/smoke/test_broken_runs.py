@@ -1,5 +1,6 @@
 """Deaths and stalls that an exit status hides, and healthy programs that look like them. None needs a framework."""
 
+import dataclasses
 import textwrap
 from pathlib import Path
 
@@ -139,6 +140,18 @@ def test_an_error_in_a_native_callback_is_no_death_of_the_process(smoke, error, 
 def test_a_dead_learner_ends_a_run_whose_actors_go_on(smoke):
     result = smoke("start(mp.Process, crash); forever()", "--stop-after", "100000")
     assert result["rules"] == ["worker-died"] and not any("time limit" in note for note in result["notes"])
+
+
+def test_one_look_between_two_sleeps_is_no_deadlock(smoke, monkeypatch):
+    looks, real = [], watch.dump_stacks
+
+    def look(*arguments):
+        looks.append(real(*arguments))
+        return dataclasses.replace(looks[-1], has_timer=looks[-1].has_timer and len(looks) > 1)
+
+    monkeypatch.setattr(watch, "PATIENCE_SECONDS", 2)
+    monkeypatch.setattr(watch, "dump_stacks", look)
+    assert smoke("time.sleep(9)\nplay(); learn()")["passed"] and looks
 
 
 def test_a_deadlock_is_stopped_early_and_its_line_named(smoke, project, monkeypatch):
