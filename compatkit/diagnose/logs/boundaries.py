@@ -24,6 +24,10 @@ def bounded(
     if len(history.spans) == 1 or (version and any(span.first <= version <= span.last for span in having)):
         message += " So the installed release should have it: its files are mixed or damaged, or hidden by others."
         fixes = [Fix("Audit the installed files.", "compatkit check --deep")]
+        if not version:
+            message += " Or it is older than any on the index, as a pre-release or a build from conda may be."
+            move = Move(package, f">={newest.first}", "up")
+            fixes.insert(0, move_fix(move, context.installer, because=" if yours is older"))
     else:
         version = version or (side.first if side else None)
         below = [span for span in having if span is not newest and (not version or span.last < version)]

@@ -22,7 +22,7 @@ MissingKind = Literal["module", "name", "member", "keyword", "arguments", "resul
 
 # Compiled only as far as they are tried.
 _FORMS: list[tuple[MissingKind, str]] = [
-    ("module", rf"[Nn]o module named {_Q}(?P<name>{_DOTTED})"),
+    ("module", rf"[Nn]o module (?:named |(?={_Q}\w+\.\w)){_Q}(?P<name>{_DOTTED})"),
     (
         "name",
         (
@@ -138,7 +138,7 @@ def what_is_missing(event: Event, aliases: dict[str, str]) -> Missing | None:
             groups = {key: value or "" for key, value in found.groupdict().items()}
             name, owner = groups.get("name", ""), groups.get("owner", "")
             if kind == "module":
-                name = name if "'" in found[0] else _python_2_module(name, event.statement)
+                name = name if "'" in found[0] or "named" not in found[0] else _python_2_module(name, event.statement)
             elif kind == "name" and not owner:
                 owner = _unaliased(_module_in(event.statement, name), aliases)
             elif kind == "results":

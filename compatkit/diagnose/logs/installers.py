@@ -171,8 +171,21 @@ def _unmet(context: LogContext, found: re.Match[str]) -> Finding:
     return Finding("unmet-requirement", severity, tuple(filter(None, [name, user])), message, tuple(fixes))
 
 
+def _only_need(explanation: str) -> str | None:
+    """The package that releases of one other ask for, if pip lists nothing against it."""
+    needs = re.findall(rf"{_START}({PACKAGE_NAME}) \d\S* depends on ({PACKAGE_NAME})", explanation)
+    is_alone = len(needs) > 1 and len(set(needs)) == 1 and "The user requested" not in explanation
+    return canonicalize_name(needs[0][1]) if is_alone and "constraint" not in explanation else None
+
+
 def _conflict(context: LogContext, found: re.Match[str]) -> Finding:
     explanation = context.log.text[found.start() :][:3000].partition("To fix this")[0]
+    if needed := _only_need(explanation):
+        # pip words it as a conflict when it has tried each release of a package for one that it cannot get.
+        message = f"Nothing conflicts: every release that pip tried needs {needed}, and it found none for this Python."
+        command = resolve_command(needed, context.installer)
+        fix = Fix("Let compatkit find a Python that has one.", command, AddPackages((needed,)))
+        return Finding("no-matching-release", "error", (needed, "python"), message, (fix,))
     names = [canonicalize_name(name) for name in re.findall(_ANY_REQUIREMENT, explanation)]
     names += re.findall(r"\bpython\b", explanation.lower())
     # The package that is fought over is named most often.

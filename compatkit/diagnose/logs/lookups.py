@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from compatkit.diagnose.finding import Finding
@@ -25,15 +26,16 @@ def with_releases(context: LogContext, cause: Cause, index: Callable[[], Index] 
         return id_finding(context, cause, unknown) or finding
     if missing and cause.is_vague:
         from compatkit.diagnose.logs.history import with_history
-        from compatkit.diagnose.logs.recorded import recorded_finding
+        from compatkit.diagnose.logs.recorded import recorded_finding, unchanged_finding
 
         if recorded := recorded_finding(context, cause, missing):
             return recorded
-        return with_history(context, index(), cause, missing) if index else finding
+        cause = replace(cause, finding=unchanged_finding(context, cause, missing))
+        return with_history(context, index(), cause, missing) if index else cause.finding
     if missing and rule and rule.breaks and not _names(rule, missing):
         from compatkit.diagnose.logs.recorded import corrected_finding
 
-        return corrected_finding(context, cause, missing) or finding
+        return corrected_finding(context, cause, missing, rule.packages[0]) or finding
     if finding.rule == "unknown-error" and (conflict := conflict_finding(context, cause)):
         return conflict
     if finding.rule in ("unknown-error", "no-version-cause") and cause.event.message:

@@ -222,6 +222,8 @@ def _guess(context: LogContext, event: Event) -> Cause:
         message = (
             "Nothing in this error points to a version. It looks like a fault in the code, its data or its set-up."
         )
+        if not event.frames and event.kind in _OF_CALLS:
+            message = "This line alone points to no package. The whole traceback may: it shows whose code failed."
         fix = Fix(
             "Read the error at its innermost frame. If the code ran before, audit the environment.", "compatkit check"
         )

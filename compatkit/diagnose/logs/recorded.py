@@ -16,6 +16,7 @@ from compatkit.diagnose.logs.details import Missing
 from compatkit.diagnose.logs.events import Event
 from compatkit.diagnose.logs.lines import is_own
 from compatkit.diagnose.logs.releases import as_history, failing_releases, span_holding
+from compatkit.diagnose.wording import listing
 from compatkit.matrix.names import COMPILED, Lifetime, NameKind, NameRecord, name_records
 
 # With no sign of its package, a name must be this long to be no coincidence; with its owner, the two together.
@@ -63,26 +64,53 @@ def recorded_finding(context: LogContext, cause: Cause, missing: Missing) -> Fin
     return _finding(context, cause, best) if best else None
 
 
-def corrected_finding(context: LogContext, cause: Cause, missing: Missing) -> Finding | None:
-    """In place of a rule's, if the release to which that leads lacks the name too."""
-    pin = cause.finding.fixes[0].action if cause.finding.fixes else None
-    if not isinstance(pin, PinVersion) or (record := name_records(context.catalog).get(pin.name)) is None:
-        return None
-    best = _best(context, cause.event, missing, only=record)
+def corrected_finding(context: LogContext, cause: Cause, missing: Missing, blamed: str) -> Finding | None:
+    """In place of a rule's, if the log has no sign of its package, or the release that it leads to lacks the name."""
+    best = _best(context, cause.event, missing)
     if best is None or best.match is _Match.NAME:
         return None
-    allowed = SpecifierSet(pin.specifier)
-    states = [state for state, release in zip(best.states, record.releases, strict=True) if release.version in allowed]
+    if best.record.package != blamed:
+        is_shown = blamed in (*context.installed, *context.ranges) or blamed.replace("-", "_") in context.log.text
+        return None if is_shown else _finding(context, cause, best)
+    pin = cause.finding.fixes[0].action if cause.finding.fixes else None
+    if not isinstance(pin, PinVersion) or pin.name != blamed:
+        return None
+    allowed, releases = SpecifierSet(pin.specifier), best.record.releases
+    states = [state for state, release in zip(best.states, releases, strict=True) if release.version in allowed]
     return _finding(context, cause, best) if states and states[-1] != "+" else None
 
 
-def _best(context: LogContext, event: Event, missing: Missing, only: NameRecord | None = None) -> _Lead | None:
+def unchanged_finding(context: LogContext, cause: Cause, missing: Missing) -> Finding:
+    """A guess at another release is only a note, where the records of all its suspects have no such change."""
+    finding, records = cause.finding, name_records(context.catalog)
+    kinds: dict[str, NameKind] = {"keyword": "keyword", "member": "member"}
+    if finding.rule != "api-mismatch" or missing.kind not in kinds or not records.keys() >= set(finding.culprits):
+        return finding
+    if "." in missing.owner and context.package_of(missing.owner):
+        return finding  # It is surely the package's, and a record may leave out some of its releases and modules.
+    called = missing.owner.rpartition(".")[2]
+    lifetimes = (each for name in finding.culprits for each in records[name].named(missing.name, kinds[missing.kind]))
+    if missing.kind == "member" or called in _CONSTRUCTORS or called[:1].isupper():
+        is_changed = any(lifetimes)
+    else:
+        is_changed = any(each.owner.rpartition(".")[2] == called for each in lifetimes)
+    if is_changed:
+        return finding
+    message = (
+        f"No rule knows this error, and no recorded release of {listing(finding.culprits, last='or')} added or "
+        f"dropped `{missing.dotted}`. The object may not be what the caller expects, or may be another package's."
+    )
+    look = Fix("Print the type of the object at the innermost frame, and see where it was made.")
+    return replace(finding, severity="info", message=cause.event.quote + message, fixes=(look, *finding.fixes))
+
+
+def _best(context: LogContext, event: Event, missing: Missing) -> _Lead | None:
     records = name_records(context.catalog)
     if missing.path.endswith(".py") and is_own(missing.path) and not context.package_at(missing.path):
         return None
     found = [
         each
-        for each in _candidates(context, event, missing, {only.package: only} if only else records)
+        for each in _candidates(context, event, missing, records)
         if "+" in each.states
         and _is_believable(each, event, missing, records)
         and failing_releases(context, event, each.record, each.states)

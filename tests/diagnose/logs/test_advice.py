@@ -44,6 +44,13 @@ def test_every_listed_package_has_a_record():
             "pip install torch",
         ),
         (IMPORTS.format("import fcntl", "fcntl"), "Run it on Linux"),
+        ("No module tianshou.highlevel", '"tianshou>=1.0.0"'),
+        # A rule for any attribute of a gymnasium wrapper has these words too.
+        ("AttributeError: 'TimeLimit' object has no attribute '_render'", "gym<=0.9."),
+        (
+            "The conflict is caused by:\n  rlax 0.1.2 depends on jaxlib>=0.1\n  rlax 0.1.1 depends on jaxlib>=0.1",
+            "resolve . --with jaxlib",
+        ),
         ("ERROR: Failed building wheel for box2d-py", "pip install swig"),
         ("RuntimeError: The buffer is strided. Use .reshape(...) instead.", "advice: Use .reshape(...) instead."),
     ],

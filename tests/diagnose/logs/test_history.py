@@ -60,10 +60,14 @@ def test_a_name_that_never_existed_blames_nothing(explain, index):
     assert (finding.severity, finding.culprits, "misspelt" in finding.message) == ("info", (), True)
 
 
-@pytest.mark.parametrize(("name", "versions"), [("Everywhere", None), ("Old", {"drawlib": Version("2.0")})])
-def test_a_name_that_the_installed_release_should_have_points_at_its_files(explain, index, name, versions):
-    (finding,) = explain(NO_PEN.format(name), index=index, versions=versions)
+def test_a_name_that_the_installed_release_should_have_points_at_its_files(explain, index):
+    (finding,) = explain(NO_PEN.format("Old"), index=index, versions={"drawlib": Version("2.0")})
     assert [fix.command for fix in finding.fixes] == ["compatkit check --deep"]
+
+
+def test_an_unknown_release_may_be_older_than_any_on_the_index(explain, index):
+    (finding,) = explain(NO_PEN.format("Everywhere"), index=index)
+    assert (finding.severity, pins(finding)) == ("warning", [("Upgrade", "drawlib>=1.0"), ("Audit", "--deep")])
 
 
 def test_neither_a_known_error_nor_a_local_module_is_looked_up(explain, index, local_index):

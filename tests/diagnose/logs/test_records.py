@@ -183,3 +183,8 @@ def test_a_record_is_the_same_each_time_and_a_damaged_one_says_how_to_mend_it(la
 def test_a_package_that_is_not_listed_is_refused(lab):
     with pytest.raises(InputError, match="lists paintlib"):
         list(survey_packages(Index.configured(), lab, ["paintlib"]))
+
+
+def test_a_keyword_that_no_release_changed_is_only_a_note(lab):
+    (finding,) = explain_log(INSIDE.format("canvas", "logger.flush(size=1)") + keyword("flush", "size"), lab)
+    assert (finding.severity, "no recorded release of drawlib" in finding.message) == ("info", True)
