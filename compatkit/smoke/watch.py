@@ -26,6 +26,8 @@ STALL_SECONDS = 30
 # Threads that only poll use less than this share of one CPU.
 _IDLE_SHARE = 0.03
 _SHORTEST_STALL = 2
+# How often an idle run's stacks are read within its patience.
+_LOOKS = 6
 # After a worker's death, its parent has this long to fail by itself, and say more.
 _LAST_WORDS_SECONDS = 5
 
@@ -91,7 +93,7 @@ class Watch(Observer):
         self._waiting: tuple[str, float] | None = None
         self._arrived: float | None = None
         self._first_death: float | None = None
-        self._seen_stuck: float | None = None
+        self._stuck_since: float | None = None
         # Times, and the work done by then, since the run last counted something.
         self._work: deque[tuple[float, float]] = deque()
         self._learner_seconds: float | None = None
@@ -100,7 +102,7 @@ class Watch(Observer):
     def begin(self, job: Job) -> None:
         self._job, now = job, time.monotonic()
         self._counting, self._updating = _Pace(now), _Pace(now)
-        self._printed = self._learner_worked = self._measured = now
+        self._printed = self._learner_worked = self._measured = self._looked = now
 
     def hear(self, output: bytes) -> None:
         self._bytes_since_last_look += len(output)
@@ -124,15 +126,8 @@ class Watch(Observer):
             return True
         if self._waiting and now - self._waiting[1] > PATIENCE_SECONDS:
             self.stall = Stall("announced", now - self._counting.last, self._stacks(supervisor), self._waiting[0])
-        elif not self._has_been_idle():
-            self._seen_stuck = None
-        elif self._seen_stuck is None or now - self._seen_stuck > _SHORTEST_STALL:
-            # Two looks, since one may fall just after a long sleep.
-            if (stacks := self._stacks(supervisor)).has_timer:
-                self._work.clear()
-            elif self._seen_stuck:
-                self.stall = Stall("idle", now - self._counting.last, stacks)
-            self._seen_stuck = now
+        elif now - self._looked > self._patience / _LOOKS and self._has_been_idle(self._patience / _LOOKS):
+            self._look(supervisor, now)
         return bool(self.stall) or (moved and self._has_shown_enough(now))
 
     def time_is_up(self, supervisor: int) -> None:
@@ -143,6 +138,14 @@ class Watch(Observer):
             self.stall = Stall("busy" if busy else "idle", quiet, self._stacks(supervisor))
         elif now - self._learner_worked > max(self._updating.usual_pause, pace.usual_pause):
             self.stall = Stall("learner", now - self._updating.last, self._stacks(supervisor))
+
+    def _look(self, supervisor: int, now: float) -> None:
+        """Only its stacks tell a sleep from a deadlock, so a wait counts from the first look that finds no timer."""
+        stacks, self._looked = self._stacks(supervisor), now
+        is_continued = self._stuck_since is not None and self._has_been_idle(now - self._stuck_since)
+        self._stuck_since = None if stacks.has_timer else self._stuck_since if is_continued else now
+        if self._stuck_since is not None and now - self._stuck_since >= self._patience:
+            self.stall = Stall("idle", now - self._counting.last, stacks)
 
     def _read_counts(self, now: float) -> bool:
         earlier, counts = self._counts, read_counts(self._probe)
@@ -180,18 +183,18 @@ class Watch(Observer):
     def _patience(self) -> float:
         return max(PATIENCE_SECONDS, self._counting.usual_pause)
 
-    def _share_of_cpu(self) -> float:
+    def _share_of_cpu(self, seconds: float = math.inf) -> float:
+        """Over at least the last `seconds`, as far as they were measured."""
         if len(self._work) < 2:
             return 1
-        (began, before), (ended, after) = self._work[0], self._work[-1]
+        ended, after = self._work[-1]
+        began, before = next((each for each in reversed(self._work) if ended - each[0] >= seconds), self._work[0])
         return (after - before) / (ended - began)
 
-    def _has_been_idle(self) -> bool:
+    def _has_been_idle(self, seconds: float) -> bool:
         # With the network, it may be waiting for a server that we cannot see.
-        if not (self._work and self._job.own_network):
-            return False
-        quiet = self._work[-1][0] - max(self._work[0][0], self._printed)
-        return quiet > self._patience and self._share_of_cpu() < _IDLE_SHARE
+        quiet = time.monotonic() - max(self._printed, self._counting.last)
+        return self._job.own_network and quiet >= seconds and self._share_of_cpu(seconds) < _IDLE_SHARE
 
     def _has_shown_enough(self, now: float) -> bool:
         """Asked only as a count moves, so a run that is stuck by then is never taken for a good one."""

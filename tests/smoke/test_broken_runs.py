@@ -1,6 +1,5 @@
 """Deaths and stalls that an exit status hides, and healthy programs that look like them. None needs a framework."""
 
-import dataclasses
 import textwrap
 from pathlib import Path
 
@@ -142,16 +141,16 @@ def test_a_dead_learner_ends_a_run_whose_actors_go_on(smoke):
     assert result["rules"] == ["worker-died"] and not any("time limit" in note for note in result["notes"])
 
 
-def test_one_look_between_two_sleeps_is_no_deadlock(smoke, monkeypatch):
-    looks, real = [], watch.dump_stacks
-
-    def look(*arguments):
-        looks.append(real(*arguments))
-        return dataclasses.replace(looks[-1], has_timer=looks[-1].has_timer and len(looks) > 1)
-
-    monkeypatch.setattr(watch, "PATIENCE_SECONDS", 2)
-    monkeypatch.setattr(watch, "dump_stacks", look)
-    assert smoke("time.sleep(9)\nplay(); learn()")["passed"] and looks
+def test_a_sleep_does_not_count_towards_the_wait_that_follows_it(smoke, monkeypatch):
+    monkeypatch.setattr(watch, "PATIENCE_SECONDS", 4)
+    code = """
+        import select
+        for pause in (3, 4):
+            time.sleep(pause)
+            select.select([], [], [], 2.5)
+        play(); learn()
+    """
+    assert smoke(code)["passed"]
 
 
 def test_a_deadlock_is_stopped_early_and_its_line_named(smoke, project, monkeypatch):
