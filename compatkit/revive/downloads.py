@@ -33,7 +33,7 @@ class EarlyDownloads:
 
     def __init__(self, context: Context, scratch: Path) -> None:
         self._context, self._scratch = context, scratch
-        self._jobs: dict[tuple[str, str, Version], subprocess.Popen[bytes]] = {}
+        self._jobs: dict[tuple[str, str, Version], subprocess.Popen[bytes] | None] = {}
 
     def expect(self, draft: Draft) -> None:
         """The frameworks that a solve is likely to choose. A GPU would change them."""
@@ -60,12 +60,12 @@ class EarlyDownloads:
     def _fetch(self, python: str, versions: Mapping[str, Version]) -> None:
         wanted = {(python, name, version) for name, version in versions.items()}
         for key in self._jobs.keys() - wanted:
-            (job := self._jobs.pop(key)).kill()
-            job.wait()
+            if job := self._jobs.pop(key):
+                job.kill()
+                job.wait()
         for key in wanted - self._jobs.keys():
             with suppress(CompatkitError, OSError):
-                if started := self._start(*key):
-                    self._jobs[key] = started
+                self._jobs[key] = self._start(*key)
 
     def _start(self, python: str, name: str, version: Version) -> subprocess.Popen[bytes] | None:
         index, platform = self._context.index, self._context.goal.platform
@@ -78,8 +78,10 @@ class EarlyDownloads:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         # Without hashes, the install would fetch it again to check them.
         line = " ".join([f"{name}=={version}", *(f"--hash=sha256:{wheel.sha256}" for wheel in wheels)])
-        return Uv(index.settings).start(
+        # uv has no command that only downloads, so it installs links into a folder that nothing uses.
+        install = (
             *("pip", "sync", write_lines(folder / "pins.txt", [line]), "--require-hashes", "--only-binary=:all:"),
             *("--python", sys.executable, "--python-version", python),
             *("--target", folder / "unused", "--link-mode=symlink"),
         )
+        return uv.start(*install) if (uv := Uv(index.settings)).would_download(*install) else None

@@ -72,6 +72,12 @@ class Uv:
         nowhere = subprocess.DEVNULL
         return subprocess.Popen(command, env=variables, cwd=folder, stdin=nowhere, stdout=nowhere, stderr=nowhere)
 
+    def would_download(self, *install: str | Path) -> bool:
+        """Whether the cache lacks something that this `pip sync` needs."""
+        command, variables, folder = self._invocation((*install, "--dry-run", "--offline"), None, {})
+        done = process.run(command, env=variables, cwd=folder)
+        return not done.ok or "Would download" in done.stderr
+
     def _invocation(
         self, arguments: Sequence[str | Path], env: Mapping[str, str] | None, config: Mapping[str, object]
     ) -> tuple[list[str | Path], dict[str, str], Path]:

@@ -5,6 +5,7 @@ import pytest
 
 from compatkit.infer import inference
 from compatkit.revive.downloads import EarlyDownloads
+from compatkit.toolchain.uv import Uv
 
 PATIENCE = 30
 
@@ -34,6 +35,14 @@ def stalled(local_index, arena, monkeypatch):
 def test_a_framework_is_downloaded_once_and_during_the_solve(revive, stalled):
     result = revive("import arena")
     assert (result["passed"], result["packages"]["arena"], stalled) == (True, "3.0", ["solved meanwhile"])
+
+
+def test_nothing_is_started_for_a_wheel_that_is_cached(revive, monkeypatch):
+    started, start = [], Uv.start
+    monkeypatch.setattr("compatkit.revive.downloads.LARGE_BYTES", 0)
+    monkeypatch.setattr(Uv, "start", lambda *arguments: started.append(arguments) or start(*arguments))
+    assert revive("import arena")["passed"] and len(started) == 1
+    assert revive("import arena, plots", "--fresh")["passed"] and len(started) == 1
 
 
 def test_a_wrong_guess_holds_nothing_up_and_is_ended(revive, stalled, local_index):
