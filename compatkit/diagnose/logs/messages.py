@@ -144,6 +144,10 @@ def _stated_cause(context: LogContext, event: Event) -> Cause | None:
             "The error names what is missing.",
             [install_fix(f"Install {listing(map(str, asked))}.", list(map(str, asked)), context.installer)],
         )
+        if asked[0].extras:
+            # Packages give this advice for any failure to import, and hide the failure itself.
+            audit = Fix("If that changes nothing, one of them is there and fails to import.", "compatkit check --deep")
+            finding = replace(finding, fixes=(*finding.fixes, audit))
         return Cause(event, finding, Certainty.INFERRED)
     if suspects and re.search(_WENT, event.text):
         message = f"The error says that something is gone, so {suspects[0]} is newer than the code: go down."
@@ -164,10 +168,9 @@ def _asked_for(context: LogContext, event: Event) -> list[Requirement]:
         r"(?i)not (?:\w+ )?(?:installed|found|available)|missing|must install|no module|cannot import|requires",
         event.text,
     )
-    asked = map(Requirement, error_details(event.text).asks_to_install if is_absent else ())
-    return next(([each] for each in asked if name_of(each) in context.packages), None) or _named_as_absent(
-        context, event
-    )
+    named = _named_as_absent(context, event)
+    asked = map(Requirement, error_details(event.text).asks_to_install if is_absent or named else ())
+    return next(([each] for each in asked if name_of(each) in context.packages), named)
 
 
 def _named_as_absent(context: LogContext, event: Event) -> list[Requirement]:

@@ -17,7 +17,7 @@ from compatkit.diagnose.logs.events import Event
 from compatkit.diagnose.logs.lines import is_own
 from compatkit.diagnose.logs.releases import as_history, failing_releases, span_holding
 from compatkit.diagnose.wording import listing
-from compatkit.matrix.names import COMPILED, Lifetime, NameKind, NameRecord, name_records
+from compatkit.matrix.names import COMPILED, SETTINGS, Lifetime, NameKind, NameRecord, name_records
 
 # With no sign of its package, a name must be this long to be no coincidence; with its owner, the two together.
 _TELLING_NAME = 11
@@ -242,5 +242,9 @@ def _finding(context: LogContext, cause: Cause, best: _Lead) -> Finding:
     if best.sign is _Presence.NONE and best.match is not _Match.PATH:
         doubt = f" The log does not show {record.package}: this holds only if the code means that `{owner}`."
         finding = replace(finding, message=finding.message + doubt)
+    if owner == SETTINGS and re.search(r"\+[^+]+\+", best.states):
+        doubt = " Each algorithm has its own keys, and this one went and came back, perhaps to another algorithm."
+        look = Fix(f"Compare `{name}` with the keys in this algorithm's default config: it may have been renamed.")
+        return replace(finding, severity="info", message=finding.message + doubt, fixes=(look, *finding.fixes))
     is_sure = best.match is _Match.PATH or (best.match, best.sign) == (_Match.OWNER, _Presence.FRAMES)
     return finding if is_sure else replace(finding, severity="warning")

@@ -34,6 +34,8 @@ def test_every_listed_package_has_a_record():
         (IMPORTS.format("from rl.memory import Memory", "rl"), "pip install keras-rl"),
         (IMPORTS.format("import rsl_rl", "rsl_rl"), "pip install rsl-rl-lib"),
         ("ImportError: You must install tqdm and rich for this.", "pip install tqdm rich"),
+        ("ImportError: To use the dashboard please install Ray using `pip install ray[default]`.", "[default"),
+        ("Exception: Unknown config parameter `sgd_stepsize`", "this algorithm's default config"),
         # The rule's own boundary is one that these versions are already within.
         ("ImportError: This version of TensorFlow Probability requires TensorFlow version >= 2.9", '"tensorflow>=2.9"'),
         ("TypeError: Len is not well defined for symbolic tensors", "tensorflow<1.15"),
