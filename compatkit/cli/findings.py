@@ -9,6 +9,10 @@ from compatkit.cli import output
 from compatkit.diagnose.finding import Finding
 from compatkit.diagnose.wording import listing
 
+_PROOF_LIMITS = {
+    "stand-in": "proven against the stand-in, not a real server",
+    "boundary": "exact boundary not proven by a probe",
+}
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 _COMMANDS = {"error": "error", "warning": "warning", "info": "notice"}
 _IN_MESSAGE = {ord(character): f"%{ord(character):02X}" for character in "%\r\n"}
@@ -34,7 +38,9 @@ def print_findings(findings: Sequence[Finding], *, err: bool = False) -> None:
 def _unproven(finding: Finding) -> str:
     if finding.proven is False:
         return " (rule not proven by a probe)"
-    return " (fix not proven by a probe)" if finding.fix_proven is False else ""
+    doubts = [_PROOF_LIMITS[limit] for limit in finding.proof_limits]
+    doubts += ["fix not proven by a probe"] * (finding.fix_proven is False)
+    return f" ({'; '.join(doubts)})" if doubts else ""
 
 
 def annotation(finding: Finding) -> str:

@@ -130,3 +130,5 @@ class Finding:
     details: ErrorDetails = field(default=ErrorDetails(), compare=False, repr=False, metadata=_INTERNAL)
     # Whether the rule's first fix then cured the probe.
     fix_proven: bool | None = None
+    # What that proof falls short in: "stand-in" and "boundary".
+    proof_limits: tuple[str, ...] = ()

@@ -30,7 +30,7 @@ from compatkit.diagnose.finding import (
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.installs import InstallPlan, plan_install
 from compatkit.matrix.manifest import for_variant
-from compatkit.matrix.proofs import current_record, is_proven
+from compatkit.matrix.proofs import current_record
 from compatkit.matrix.ranges import Move, ways_out
 from compatkit.matrix.request import name_of, selector_specifier
 from compatkit.matrix.rules import CLIENT_OF, Rule, Severity, Versions
@@ -167,7 +167,7 @@ def rule_finding(
     """What to tell the user about `rule`. `detail` is a sentence on how it showed, put before the reason."""
     original, rule = rule, rule.as_inherited(versions or ())
     known = [f"{name} {versions[name]}" for name in rule.packages if versions and name in versions]
-    proven = is_proven(catalog, original)
+    record = current_record(catalog, original)
     found = f"Found {' with '.join(known)}." if known else ""
     return Finding(
         rule=rule.id,
@@ -177,9 +177,10 @@ def rule_finding(
         fixes=workable(obtainable(rule_fixes(rule, installer), catalog), catalog, installer, versions),
         location=location,
         source=rule.source,
-        proven=proven,
+        proven=record is not None,
         # The fork cannot take the fix that was tried, if that was a change of version.
         fix_proven=(rule is original or rule.fix_first) and has_proven_fix(original, catalog),
+        proof_limits=record.limits if record else (),
     )
 
 
@@ -205,7 +206,8 @@ def first_fix(rule: Rule, catalog: Catalog) -> Fix | None:
 def fix_on_record(rule: Rule, fix: Fix) -> str:
     """How a proof's record names the fix that it tried, so that another fix does not inherit the proof."""
     edit = f"probe-edit {text_sha256(repr(rule.probe_edit))[:12]}" if rule.probe_edit else ""
-    return "; ".join(filter(None, [fix.command, edit]))
+    commands = f"probe-commands {text_sha256(rule.probe_commands)[:12]}" if rule.probe_commands else ""
+    return "; ".join(filter(None, [fix.command, edit, commands]))
 
 
 def has_proven_fix(rule: Rule, catalog: Catalog) -> bool:
@@ -227,7 +229,7 @@ def rule_fixes(rule: Rule, installer: Installer = "pip") -> Iterator[Fix]:
         yield move_fix(move, installer, because=f", such as {good}" if good else "")
     if rule.fix and not (rule.install or rule.command or rule.fix_first):
         yield Fix(rule.fix)
-    if rule.shim:
+    if rule.shim and rule.command != command_for(EnableShim(rule.shim)):
         yield offer("Keep these versions and let a shim bridge them.", EnableShim(rule.shim))
     for condition in rule.when if rule.breaks else ():
         moves = ways_out(condition)

@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache
+from typing import Literal
 
 from compatkit.core.files import text_sha256
 from compatkit.core.folders import cache_folder, without_folders
@@ -17,6 +18,9 @@ from compatkit.matrix.rules import Rule, load_rules
 
 RECORDS = "rule-proofs.json"
 
+# What a proof falls short in. stand-in: the server was not CARLA's. boundary: a release next to it cannot be had.
+ProofLimit = Literal["stand-in", "boundary"]
+
 
 @dataclass(frozen=True)
 class ProofRecord:
@@ -27,6 +31,7 @@ class ProofRecord:
     error: str
     # The first fix, if it made the probe pass there: its command, or a digest of the change to the code.
     fix: str = ""
+    limits: tuple[ProofLimit, ...] = ()
 
 
 @dataclass(frozen=True)

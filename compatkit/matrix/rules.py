@@ -47,7 +47,8 @@ def holds(requirement: Requirement, versions: Versions) -> bool:
 class Proof:
     """The environments in which a rule's probe must pass and fail."""
 
-    # Neighbouring releases of the package in `breaks`, on either side of its boundary. Neither, if it has none.
+    # Neighbouring releases of the package in `breaks`, on either side of its boundary. Neither, if it has none;
+    # `bad` alone, if no good one can be had.
     good: str = ""
     bad: str = ""
     python: str | None = None
@@ -56,6 +57,15 @@ class Proof:
     as_of: date | None = None
     # Another build of the package to install in its place, such as a smaller one.
     package: str | None = None
+    # The environment is one of conda's, with these packages; or compatkit's own for this simulator.
+    conda: tuple[str, ...] = ()
+    simulator: str | None = None
+    # Shell commands that make the system what the rule describes. They, the fix and the probe then run in one shell.
+    before: str | None = None
+    # Whether that shell has the network, as an installer needs.
+    online: bool = False
+    # Whether the probe talks to compatkit's stand-in for a CARLA server.
+    stand_in: bool = False
 
     def __post_init__(self) -> None:
         for key, text in (("good", self.good), ("bad", self.bad), ("python", self.python)):
@@ -63,6 +73,8 @@ class Proof:
                 Version(text or "0")
             except InvalidVersion:
                 raise ValueError(f'{key}: expected a version such as "1.2.0", found {text!r}.') from None
+        if self.online and self.stand_in:
+            raise ValueError("stand-in: it needs a network of its own, so leave out `online`.")
 
 
 @dataclass(frozen=True)
@@ -108,6 +120,8 @@ class Rule:
     probe: str | None = None
     # `fix` as a change to the probe: a text in it, and what takes its place.
     probe_edit: tuple[str, ...] = ()
+    # `fix` as shell commands, where it is in words. They include the rule's `command`, if it has one.
+    probe_commands: str | None = None
     # A program that is run first, on the good release, and saves the files that the probe loads.
     probe_saves: str | None = None
     proof: Proof | None = None
@@ -125,10 +139,14 @@ class Rule:
             raise ValueError("probe: missing; a proof needs it.")
         if self.proof and self.breaks is None and (self.proof.good or self.proof.bad):
             raise ValueError("breaks: missing; a proof needs it.")
-        if self.proof and self.breaks and self.breaks.specifier and not (self.proof.good and self.proof.bad):
+        if self.proof and self.breaks and self.breaks.specifier and not self.proof.bad:
             raise ValueError("proof: expected `good` and `bad`, the releases on either side of `breaks`.")
         if self.probe_edit and (len(self.probe_edit) != 2 or self.probe_edit[0] not in (self.probe or "")):
             raise ValueError("probe-edit: expected a text that is in `probe`, and its replacement.")
+        if self.probe_commands and (self.command or "") not in self.probe_commands:
+            raise ValueError("probe-commands: expected the rule's `command` among them.")
+        if self.probe_commands and self.proof and self.proof.before is None:
+            raise ValueError("proof.before: missing; `probe-commands` needs it.")
         if self.fix_first and not self.fix:
             raise ValueError("fix: missing; `fix-first` needs it.")
 

@@ -131,8 +131,7 @@ def contain(
     job: Job, scratch: Path, timeout: float, observer: Observer | None = None, *, allow_unprotected: bool = False
 ) -> Outcome:
     """Run `job` until it ends, `observer` has seen enough, or the time is up. None of its processes is left."""
-    (work := scratch / "work").mkdir(exist_ok=True)
-    job = dataclasses.replace(job, folder=job.folder or str(work), variables=job.variables | {RUN_MARKER: str(scratch)})
+    job = _placed(job, scratch)
     outcome = _supervise(job, scratch, timeout, observer or Observer())
     if not outcome.report.needs_copy:
         return outcome
@@ -140,6 +139,21 @@ def contain(
     if copy.linked and not (copy.job.needs_guard or allow_unprotected):
         _require_consent(f"{copy.describe_linked()}, and this system cannot keep the command from changing that.")
     return dataclasses.replace(_supervise(copy.job, scratch, timeout, observer or Observer()), copy=copy)
+
+
+def contain_in_view(job: Job, scratch: Path, timeout: float) -> Outcome:
+    """For a command that changes the system: it runs in a copy-on-write view of all files, or not at all."""
+    job = dataclasses.replace(_placed(job, scratch), needs_guard=True)
+    outcome = _supervise(dataclasses.replace(job, copy_on_write=(str(job.folder),)), scratch, timeout, Observer())
+    if outcome.report.needs_copy:
+        raise CompatkitError("unprotected", "This system has no copy-on-write view, so nothing was run.", "Use Linux.")
+    return outcome
+
+
+def _placed(job: Job, scratch: Path) -> Job:
+    (work := scratch / "work").mkdir(exist_ok=True)
+    variables = job.variables | {RUN_MARKER: str(scratch)}
+    return dataclasses.replace(job, folder=job.folder or str(work), variables=variables)
 
 
 def _require_consent(risk: str) -> None:

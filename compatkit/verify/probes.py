@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 from compatkit.core import process
@@ -17,15 +17,21 @@ from compatkit.core.errors import CompatkitError
 from compatkit.core.files import write_text
 from compatkit.environment.installed import inspect_environment
 from compatkit.index.client import Index
+from compatkit.matrix.carla import DEFAULT_PORT
 from compatkit.matrix.catalog import Catalog
+from compatkit.matrix.imports import rule_versions
 from compatkit.matrix.request import name_of
 from compatkit.matrix.rules import Proof
+from compatkit.matrix.versions import is_old_python
 from compatkit.resolve.repairs import find_repair, repaired_wheel
+from compatkit.simulators.carla.launch import stand_in_command
 from compatkit.smoke.contain import contain, scratch_folder, scratch_variables
-from compatkit.smoke.job import Job
-from compatkit.toolchain.interpreters import find_interpreter
-from compatkit.toolchain.layout import environment_python
+from compatkit.smoke.job import Helper, Job
+from compatkit.toolchain import conda
+from compatkit.toolchain.interpreters import conda_spec, find_interpreter
+from compatkit.toolchain.layout import conda_python, environment_python
 from compatkit.toolchain.uv import Uv
+from compatkit.verify.shell import run_in_shell
 
 # A proof must stay cheap, so a package that would have to be compiled fails at once.
 _NO_COMPILER = {"CC": "false", "CXX": "false"}
@@ -39,6 +45,8 @@ class ProbeSetting:
 
     release: str
     command: str | None = None
+    # A fix that is pasted into the proof's shell instead, and leaves no trace.
+    pasted: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,7 +71,7 @@ class Boundary:
 
 class CannotRunError(CompatkitError):
     def __init__(self, step: str) -> None:
-        super().__init__("fix-not-run", f"A proof cannot run `{step}`.", "Only pip's and compatkit's commands are run.")
+        super().__init__("fix-not-run", f"A proof cannot run `{step}`.", "Give the proof a shell, with `before`.")
 
 
 @dataclass
@@ -83,23 +91,41 @@ class ProbeEnvironments:
         self._uv = Uv(self.index.settings)
         self._made = 0
 
-    def run(self, probe: str, setting: ProbeSetting, files: Path) -> ProbeRun:
-        """Run `probe` contained, in the folder `files`."""
+    def run(self, probe: str, setting: ProbeSetting, files: Path, *, saves: bool = False) -> ProbeRun:
+        """Run `probe` contained, in the folder `files`. One that `saves` gets no shell, which would keep nothing."""
         write_text(script := files / "probe.py", probe)
+        pasted, setting, proof = setting.pasted, replace(setting, pasted=""), self.boundary.proof
         if setting not in self._interpreters:
             self._interpreters[setting] = self._create(setting, probe)
         python = self._interpreters[setting]
+        environment = inspect_environment(python)
+        versions = {**environment.packages, "python": environment.python}
+        bytecode = f"-Xpycache_prefix={self.folder.with_name('bytecode')}"
+        options = ("-E", "-s") if environment.python.major == 2 else ("-I", bytecode)
         with scratch_folder() as scratch:
-            bytecode = f"-Xpycache_prefix={self.folder.with_name('bytecode')}"
-            job = Job((str(python), "-I", bytecode, str(script)), str(files), scratch_variables(os.environ, scratch))
-            outcome = contain(job, scratch, self.timeout)
+            job = Job(
+                (str(python), *options, str(script)),
+                str(files),
+                scratch_variables(os.environ, scratch),
+                self._stand_in(versions) if proof.stand_in else (),
+                own_network=not proof.online,
+            )
+            if proof.before is None or saves:
+                outcome = contain(job, scratch, self.timeout)
+            else:
+                outcome = run_in_shell(job, proof, pasted, scratch, self.timeout, self.index.settings)
         if outcome.report.failure:
             raise CompatkitError(*outcome.report.failure, "Try again.")
         if outcome.timed_out:
             message = f"The probe ran for over {self.timeout:g} s on {setting.release or 'its environment'}."
             raise CompatkitError("timed-out", message, "Make it lighter.")
-        environment = inspect_environment(python)
-        return ProbeRun(outcome.report.status == 0, outcome.log, {**environment.packages, "python": environment.python})
+        return ProbeRun(outcome.report.status == 0, outcome.log, versions)
+
+    def _stand_in(self, versions: dict[str, Version]) -> tuple[Helper]:
+        """A server of the client's own release."""
+        if (client := rule_versions(self.catalog, versions).get("carla")) is None:
+            raise CompatkitError("no-carla-client", "The stand-in needs a client.", "Add carla to `with`.")
+        return (Helper("stand-in", tuple(stand_in_command(self.catalog, client, DEFAULT_PORT)), port=DEFAULT_PORT),)
 
     def _create(self, setting: ProbeSetting, probe: str) -> Path:
         if setting.command:
@@ -114,12 +140,33 @@ class ProbeEnvironments:
         if name not in ("", "python"):
             extras = ",".join(wanted[name].extras if name in wanted else ())
             wanted[name] = Requirement(f"{name}[{extras}]=={release}")
-        interpreter = find_interpreter(release if name == "python" else self.boundary.python, self.index.settings)
+        proof, minor = self.boundary.proof, release if name == "python" else self.boundary.python
         self._made += 1
-        python = self._uv.create_environment(self.folder / str(self._made) / "env", interpreter, "--clear")
+        (project := self.folder / str(self._made)).mkdir()
+        if proof.simulator or name == "carla":
+            return self._resolved(project, minor, wanted)
+        if proof.conda or is_old_python(minor):
+            specs = [conda_spec(minor), *proof.conda]
+            python = conda_python(conda.install(str(project / "env"), specs, " ".join(specs), self.index.settings))
+        else:
+            interpreter = find_interpreter(minor, self.index.settings)
+            python = self._uv.create_environment(project / "env", interpreter, "--clear")
         if wanted:
             self._install(python, list(wanted.values()))
         return python
+
+    def _resolved(self, project: Path, minor: str, wanted: dict[NormalizedName, Requirement]) -> Path:
+        """An environment for what pip alone cannot install: most CARLA clients, and a simulator's binaries."""
+        proof, words = self.boundary.proof, ["--no-stack", "--no-shims", "--force", f"--python={minor}"]
+        words += [f"--carla={each.specifier}" if name == "carla" else f"--with={each}" for name, each in wanted.items()]
+        words += [f"--simulator={proof.simulator}"] if proof.simulator else []
+        words += [f"--as-of={proof.as_of}"] if proof.as_of else []
+        return self._synced(project, words)
+
+    def _synced(self, project: Path, words: list[str]) -> Path:
+        self._compatkit(shlex.join(["compatkit", "resolve", *words]), project, "resolve", *words)
+        self._compatkit("compatkit sync", project, "sync")
+        return environment_python(project / ".venv")
 
     def _carry_out(self, step: str, python: Path, probe: str) -> Path:
         """One command of a fix, as a user would paste it. Gives the interpreter to go on with."""
@@ -134,11 +181,10 @@ class ProbeEnvironments:
             case ["compatkit", "shims", *words]:
                 self._compatkit(step, project, "shims", *words, "--env", str(python.parents[1]))
             case ["compatkit", "resolve", *words]:
+                (project := project / "project").mkdir()
                 write_text(project / "main.py", probe)
                 write_text(project / "requirements.txt", "".join(f"{each}\n" for each in self.boundary.proof.with_))
-                self._compatkit(step, project, "resolve", *words)
-                self._compatkit("compatkit sync", project, "sync")
-                return environment_python(project / ".venv")
+                return self._synced(project, words)
             case _:
                 raise CannotRunError(step)
         return python

@@ -27,11 +27,13 @@ from compatkit.diagnose.logs.details import matches_use, what_is_missing
 from compatkit.diagnose.logs.events import Log
 from compatkit.index.client import Index
 from compatkit.index.wheels import admits_python
+from compatkit.matrix.carla import load_releases
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.imports import rule_versions
 from compatkit.matrix.platforms import host_platform
-from compatkit.matrix.proofs import ProofRecord, current_record, proof_digest, store_proof
+from compatkit.matrix.proofs import ProofLimit, ProofRecord, current_record, proof_digest, store_proof
 from compatkit.matrix.rules import Rule, load_rules, rule_sources
+from compatkit.simulators.carla.simulator import NAME as CARLA
 from compatkit.verify.probes import Boundary, ProbeEnvironments, ProbeSetting
 
 # current: skipped, since its record stands. refuted: the rule is wrong. uncured: the rule holds, but its first fix
@@ -151,7 +153,9 @@ def _show_break(attempt: _Proving, environments: ProbeEnvironments, resume: bool
     earlier = current_record(catalog, rule)
     try:
         shown = _prove(attempt, environments, good_is_known=resume and earlier is not None)
-        attempt.record = ProofRecord(proof_digest(rule), host_platform(), date.today(), shown)
+        attempt.record = ProofRecord(
+            proof_digest(rule), host_platform(), date.today(), shown, "", _limits(rule, catalog)
+        )
     except _Refuted as refutation:
         store_proof(rule_sources(catalog)[rule.id], rule.id, None)
         attempt.status, attempt.error = "refuted", str(refutation)
@@ -164,13 +168,12 @@ def _prove(attempt: _Proving, environments: ProbeEnvironments, *, good_is_known:
     rule, catalog = attempt.rule, environments.catalog
     assert rule.proof and rule.probe
     proof, misfit = rule.proof, "The rule must apply to what was installed for the bad release, and to nothing else"
-    if (
-        rule.probe_saves
-        and not (saved := environments.run(rule.probe_saves, ProbeSetting(proof.good), attempt.files)).passed
-    ):
-        raise _Refuted(f"`probe-saves` fails: {_last_error(saved.output)}")
+    if rule.probe_saves:
+        saved = environments.run(rule.probe_saves, ProbeSetting(proof.good), attempt.files, saves=True)
+        if not saved.passed:
+            raise _Refuted(f"`probe-saves` fails: {_last_error(saved.output)}")
     if rule.breaks and proof.good and not good_is_known:
-        _check_boundary(rule.breaks, environments.boundary, environments.index)
+        _check_boundary(rule.breaks, environments)
         good = environments.run(rule.probe, ProbeSetting(proof.good), attempt.files)
         if not good.passed:
             raise _Refuted(f"The probe fails on the good release {proof.good}: {_last_error(good.output)}")
@@ -185,6 +188,19 @@ def _prove(attempt: _Proving, environments: ProbeEnvironments, *, good_is_known:
         place = f" on {proof.bad}" if proof.bad else ""
         raise _Refuted(f"The probe fails{place}, but not as the rule says: {_last_error(bad.output)}")
     return shown
+
+
+def _limits(rule: Rule, catalog: Catalog) -> tuple[ProofLimit, ...]:
+    assert rule.proof
+    proof, is_exact = rule.proof, bool(rule.proof.good or not rule.proof.bad)
+    if rule.breaks and proof.good:
+        low, high = sorted(map(Version, (proof.good, proof.bad)))
+        if rule.breaks.name == CARLA:
+            is_exact = not any(low < release.version < high for release in load_releases(catalog).values())
+        elif rule.breaks.name == "python":
+            is_exact = low.major == high.major
+    found: dict[ProofLimit, bool] = {"stand-in": proof.stand_in, "boundary": not is_exact}
+    return tuple(limit for limit, holds in found.items() if holds)
 
 
 def _try_fixes(attempt: _Proving, environments: ProbeEnvironments, resume: bool) -> RuleResult:
@@ -212,12 +228,17 @@ def _why_uncured(fix: Fix, attempt: _Proving, environments: ProbeEnvironments) -
     assert rule.proof and rule.probe
     if isinstance(fix.action, SupplyAsset):
         return "Its fix accepts a licence, which only a user may do."
-    if not fix.command and not rule.probe_edit:
-        return "Its first fix is a change to the code, and `probe-edit` does not make it."
-    is_edited = rule.probe_edit and fix.summary == rule.fix
-    probe = rule.probe.replace(rule.probe_edit[0], rule.probe_edit[1]) if is_edited else rule.probe
+    edit, commands = (rule.probe_edit, rule.probe_commands) if fix.summary == rule.fix else ((), None)
+    if not (fix.command or edit or commands):
+        return "Its first fix is in words, and neither `probe-edit` nor `probe-commands` carries it out."
+    probe = rule.probe.replace(edit[0], edit[1]) if edit else rule.probe
+    setting = ProbeSetting(rule.proof.bad, fix.command)
+    # These are carried out before the shell starts: compatkit's may make another environment, and pip needs a network.
+    outside = ("compatkit ",) if rule.proof.online else ("compatkit ", "python -m pip ")
+    if commands or (rule.proof.before is not None and fix.command and not fix.command.startswith(outside)):
+        setting = ProbeSetting(rule.proof.bad, pasted=commands or fix.command or "")
     try:
-        cured = environments.run(probe, ProbeSetting(rule.proof.bad, fix.command), attempt.files)
+        cured = environments.run(probe, setting, attempt.files)
         reason = None if cured.passed else f"The probe still fails after the fix: {_last_error(cured.output)}"
     except CompatkitError as error:
         if error.code not in _FIX_FAILURES:
@@ -227,13 +248,21 @@ def _why_uncured(fix: Fix, attempt: _Proving, environments: ProbeEnvironments) -
     return reason
 
 
-def _check_boundary(breaks: Requirement, boundary: Boundary, index: Index) -> None:
+def _check_boundary(breaks: Requirement, environments: ProbeEnvironments) -> None:
+    boundary, index = environments.boundary, environments.index
     good, bad = Version(boundary.proof.good), Version(boundary.proof.bad)
     if breaks.specifier.contains(good, prereleases=True) or not breaks.specifier.contains(bad, prereleases=True):
         raise _Refuted(f"{bad} must lie inside {breaks}, and {good} outside it.")
     low, high = sorted((good, bad))
     if boundary.package == "python":
         between = [Version(f"{low.major}.{minor}") for minor in range(low.minor + 1, high.minor)]
+    elif boundary.package == CARLA:
+        between = [
+            release.version
+            for release in load_releases(environments.catalog).values()
+            for client in filter(None, [release.wheel, release.third_party])
+            if low < release.version < high and boundary.python in client.pythons.get(host_platform(), ())
+        ]
     else:
         between = [
             version

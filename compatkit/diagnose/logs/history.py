@@ -124,5 +124,5 @@ def _never_there(cause: Cause, history: ApiHistory) -> Finding:
     if not everything:
         fixes.append(Fix("Read the other releases too.", f"compatkit history {quote(history.name)}"))
     finding = replace(cause.finding, rule="api-history", severity="info", fixes=tuple(fixes))
-    finding = replace(finding, source=None, proven=None, fix_proven=None)
+    finding = replace(finding, source=None, proven=None, fix_proven=None, proof_limits=())
     return replace(finding, message=cause.event.quote + message, culprits=() if everything else finding.culprits)
