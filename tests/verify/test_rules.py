@@ -1,10 +1,12 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 import tomli
 import tomlkit
 
+from compatkit.cli.findings import annotation
 from compatkit.core.errors import InputError
 from compatkit.diagnose.finding import AddPackages, EnableShim, Manual, PinVersion
 from compatkit.diagnose.fixes import has_proven_fix, rule_finding
@@ -12,6 +14,8 @@ from compatkit.index.client import Index
 from compatkit.matrix.catalog import Catalog
 from compatkit.matrix.proofs import RECORDS, current_proofs, proven_rules
 from compatkit.matrix.rules import load_rules
+from compatkit.smoke import contain
+from compatkit.smoke.job import Report
 from compatkit.verify.rules import recognise, select_rules, verify_rules
 from tests.support.lab import write
 
@@ -161,6 +165,69 @@ def test_a_probe_may_load_what_the_good_release_saved(prove):
     assert (result.status, result.error) == ("proven", None)
 
 
+def test_a_proof_with_no_good_release_says_that_the_boundary_is_not_shown(prove, tmp_path):
+    assert prove({"proof": {"bad": "2.1"}})[0].status == "proven"
+    catalog = Catalog([tmp_path])
+    finding = rule_finding(load_rules(catalog)[RULE["id"]], catalog)
+    assert (finding.fix_proven, finding.proof_limits) == (True, ("boundary",))
+    assert "exact boundary not proven" in annotation(finding)
+
+
+@pytest.fixture
+def prove_in_shell(prove, tmp_path):
+    """A rule on a file of the system, which its proof deletes."""
+    if sys.platform != "linux":
+        pytest.skip("needs Linux")
+    write(needed := tmp_path / "system/needed", "")
+    rule = {"kind": "setup", "breaks": None, "symptom": "No such file or directory", "fix": "Make it."}
+    rule |= {"probe": "import os; open(os.environ['NEEDED'])"}
+    rule |= {"proof": {"before": f"export NEEDED='{needed}'; rm \"$NEEDED\""}}
+
+    def run(change):
+        [result] = prove(rule | change)
+        assert needed.exists()
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "complaint"),
+    [
+        ({"command": 'sudo touch "$NEEDED"'}, "proven", ""),
+        ({"command": "env NEEDED=/dev/null bash"}, "proven", ""),
+        ({"probe-commands": "export NEEDED=/dev/null"}, "proven", ""),
+        ({"command": "true"}, "uncured", "still fails"),
+        ({"command": 'touch "$NEEDED" && false && true'}, "uncured", "failed"),
+        ({"proof": {"before": "cat /no/such/file"}}, "unfinished", "`before` failed"),
+    ],
+)
+def test_a_fix_is_pasted_into_a_system_that_is_thrown_away(prove_in_shell, change, status, complaint):
+    result = prove_in_shell(change)
+    if "no copy-on-write view" in (result.error or ""):
+        pytest.skip("this machine gives no overlays")
+    assert result.status == status and complaint in (result.error or "")
+
+
+def test_without_a_view_the_shell_is_not_tried_in_a_copy(prove_in_shell, monkeypatch):
+    started = []
+
+    def supervise(job, *_):
+        started.append(job)
+        return contain.Outcome(Report(needs_copy=True), "", False, 0)
+
+    monkeypatch.setattr(contain, "_supervise", supervise)
+    assert prove_in_shell({"command": "true"}).status == "unfinished"
+    assert [job.needs_guard and bool(job.copy_on_write) for job in started] == [True]
+
+
+def test_a_proof_against_the_stand_in_is_never_shown_as_a_real_server_s(catalog):
+    rules = [rule for rule in load_rules(catalog).values() if rule.proof]
+    served = [rule for rule in rules if rule.proof.stand_in]
+    assert served and all("against the stand-in" in annotation(rule_finding(rule, catalog)) for rule in served)
+    assert [rule.id for rule in rules if "get_world" in rule.probe and rule not in served] == []
+
+
 def test_shards_share_out_every_rule_once(prove):
     wrong = [{"id": f"rule-{number}", "breaks": "widget>=9"} for number in range(5)]
     shards = [[result.rule for result in prove(*wrong, shard=(number, 2))] for number in (1, 2)]
@@ -191,7 +258,15 @@ def test_a_recorded_fix_is_the_one_that_is_printed_today(catalog):
 
 
 @pytest.mark.network
-@pytest.mark.parametrize("name", ["pyyaml-load-needs-loader", "python-time-clock-removed"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "pyyaml-load-needs-loader",
+        "python-time-clock-removed",
+        pytest.param("carla-blueprints-renamed", marks=pytest.mark.exhaustive),
+        pytest.param("python-2-pickle", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_shipped_rules_hold_against_real_releases(catalog, tmp_path, name):
     """Copied into a lab's folder, so that the shipped record stays as it is."""
     files = (catalog.sources[0].matrices / "rules").glob("*.toml")
