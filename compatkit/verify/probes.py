@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.utils import NormalizedName, canonicalize_name
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compatkit.core import process
@@ -155,7 +155,7 @@ class ProbeEnvironments:
             self._install(python, list(wanted.values()))
         return python
 
-    def _resolved(self, project: Path, minor: str, wanted: dict[NormalizedName, Requirement]) -> Path:
+    def _resolved(self, project: Path, minor: str, wanted: dict[str, Requirement]) -> Path:
         """An environment for what pip alone cannot install: most CARLA clients, and a simulator's binaries."""
         proof, words = self.boundary.proof, ["--no-stack", "--no-shims", "--force", f"--python={minor}"]
         words += [f"--carla={each.specifier}" if name == "carla" else f"--with={each}" for name, each in wanted.items()]
