@@ -222,14 +222,16 @@ def rule_fixes(rule: Rule, installer: Installer = "pip") -> Iterator[Fix]:
         yield offer(rule.fix or "Install this.", _installing(rule.install, rule.licence), installer)
     elif rule.command:
         yield Fix(rule.fix or "Run this.", rule.command, _meant_by(rule.command, rule.licence))
+    elif rule.shim and rule.shim_first:
+        yield offer(rule.fix or "Let a shim bridge these versions.", EnableShim(rule.shim))
     elif rule.fix and rule.fix_first:
         yield Fix(rule.fix)
     for move in ways_out(rule.breaks) if rule.breaks else ():
         good = rule.proof.good if rule.proof and rule.proof.good in Specifier(move.specifier) else None
         yield move_fix(move, installer, because=f", such as {good}" if good else "")
-    if rule.fix and not (rule.install or rule.command or rule.fix_first):
+    if rule.fix and not (rule.install or rule.command or rule.fix_first or rule.shim_first):
         yield Fix(rule.fix)
-    if rule.shim and rule.command != command_for(EnableShim(rule.shim)):
+    if rule.shim and not rule.shim_first:
         yield offer("Keep these versions and let a shim bridge them.", EnableShim(rule.shim))
     for condition in rule.when if rule.breaks else ():
         moves = ways_out(condition)

@@ -117,6 +117,8 @@ class Rule:
     # Terms that the user takes on with `install`, so that it is never done unasked.
     licence: str | None = None
     shim: str | None = None
+    # True where no release that can be had is a way out, so that `fix` is to enable the shim.
+    shim_first: bool = False
     probe: str | None = None
     # `fix` as a change to the probe: a text in it, and what takes its place.
     probe_edit: tuple[str, ...] = ()
@@ -147,6 +149,8 @@ class Rule:
             raise ValueError("probe-commands: expected the rule's `command` among them.")
         if self.probe_commands and self.proof and self.proof.before is None:
             raise ValueError("proof.before: missing; `probe-commands` needs it.")
+        if self.shim_first and (not self.shim or self.install or self.command or self.fix_first):
+            raise ValueError("shim-first: expected a `shim`, and no `install`, `command` or `fix-first`.")
         if self.fix_first and not self.fix:
             raise ValueError("fix: missing; `fix-first` needs it.")
 

@@ -128,6 +128,7 @@ EDIT = {"fix": "Do without.", "fix-first": True}
     [
         ({}, "proven", [DOWN]),
         ({"shim": "spin-back"}, "proven", [DOWN, (EnableShim("spin-back"), True)]),
+        ({"shim": "spin-back", "shim-first": True}, "proven", [(EnableShim("spin-back"), True)]),
         ({"shim": "python-imp"}, "proven", [DOWN, (EnableShim("python-imp"), False)]),
         ({"install": "widget-compat"}, "proven", [(AddPackages(("widget-compat",)), True)]),
         ({"install": "widget>=2.1"}, "uncured", [(PinVersion("widget", ">=2.1"), False)]),
