@@ -77,6 +77,13 @@ def lane_events_before_image():
     assert len(delays) > 90 and sum(delays) <= 25, delays
 
 
+def quick_reloads():
+    client = connect()
+    for n in range(40):
+        name = f"Town0{n % 2 + 1}"
+        assert client.load_world(name).get_map().name.endswith(name)
+
+
 def physics():
     stage = Stage()
     car = stage.car()

@@ -46,6 +46,7 @@ FEATURES = {
     "bones": "0.9.13",
     "ackermann": "0.9.14",
     "flow_and_normals": "0.9.14",
+    "quick_reloads": "0.9.15",
 }
 EVERY_COMMIT = ("0.9.11", "0.9.16")
 CASES = [

@@ -34,7 +34,7 @@ from compatkit.simulators.carla.standin.world import World
 _FRAME_SECONDS = 0.05
 _SHORTEST_FREE_FRAME, _LONGEST_FREE_FRAME = 0.01, 0.1
 _UNAWAITED_TICK_DELAY = 0.015
-_DRAWING_SECONDS = 0.01
+_DRAWING_SECONDS, _LOADING_SECONDS = 0.01, 0.05
 _TRAFFIC_MANAGER_DELAY, _LONGEST_POLL_WAIT, _BRAKE_DELAY = 0.004, 0.1, 0.005
 
 PHANTOM_ID = 0xFFFFFFF0
@@ -84,6 +84,7 @@ class _Server:
         self._streams = Streams(world)
         self._brake = Brake()
         self._last_frame = time.monotonic()
+        self._is_loading = False
 
     async def run(self, calls: socket.socket, streams: socket.socket, on_ready: Callable[[], None]) -> None:
         """Returns once a signal has come that would have raised KeyboardInterrupt, perhaps half-way through a call."""
@@ -109,7 +110,7 @@ class _Server:
             await self._streams.wait_until(lambda: STATE_STREAM in self._streams.listeners)
             interval = self._world.settings.fixed_seconds or _FRAME_SECONDS
             await asyncio.sleep(min(max(interval, _SHORTEST_FREE_FRAME), _FRAME_SECONDS))
-            if not self._world.settings.synchronous:
+            if not (self._world.settings.synchronous or self._is_loading):
                 self._frame()
 
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -121,8 +122,10 @@ class _Server:
                 call = peer.calls.popleft()
                 if self._world.traffic_managers and self._brake.should_delay(call):
                     await peer.has_call(_BRAKE_DELAY)
-                reply = self._dispatcher.answer(call)
+                episode, reply = self._world.episode, self._dispatcher.answer(call)
                 polled |= call.name == SETTINGS_POLL
+                if is_loading := self._world.episode != episode:
+                    await self._finish_loading(peer, reply)
                 if self._world.cues:
                     if self._world.settings.synchronous:
                         polled |= await self._let_client_catch_up(peer, poll_due=polled_last_frame and not polled)
@@ -132,7 +135,23 @@ class _Server:
                         self._world.cues -= 1
                         self._frame()
                     await self._let_client_sense()
-                peer.reply(reply)
+                if not is_loading:
+                    peer.reply(reply)
+
+    async def _finish_loading(self, peer: Connection, reply: bytes) -> None:
+        """At this reply a client from 0.9.15 on drops its episode, and crashes if it is still handling a state.
+
+        So no state is sent around it, and the calls that the last one led to are answered first.
+        """
+        deadline = time.monotonic() + _LOADING_SECONDS
+        self._is_loading = True
+        try:
+            while (left := deadline - time.monotonic()) > 0 and await peer.has_call(left):
+                peer.reply(self._dispatcher.answer(peer.calls.popleft()))
+            peer.reply(reply)
+            await peer.has_call(_LOADING_SECONDS)
+        finally:
+            self._is_loading = False
 
     async def _let_client_catch_up(self, peer: Connection, *, poll_due: bool) -> bool:
         """Clients have races that the simulator's slow frames hide, and that end in waiting for ever.
