@@ -45,8 +45,9 @@ def resolve_project(
     macos: str | None = None,
     rosetta: bool | None = None,
     gpu: Iterable[str] = (),
+    infer: bool = False,
 ) -> Resolution:
-    """Add these wishes to the project's manifest, and write it and its lock. With none, infer them from the code."""
+    """Add these wishes to the project's manifest, and write it and its lock. With none, or `infer`, read the code."""
     from compatkit.resolve import project as files
 
     _require_platform(platform)
@@ -54,7 +55,7 @@ def resolve_project(
     folder, platform = Path(project), platform or host_platform()
     options = ResolveOptions(accept_licence=accept_licence)
     with targeting(checked_target(macos, rosetta, platform)):
-        if calls_for_inference(folder, request, catalog, fresh=False, variant=variant):
+        if infer or calls_for_inference(folder, request, catalog, fresh=False, variant=variant):
             return infer_project(make_goal(folder, (), request, (), platform, options, variant=variant), catalog)
         return files.resolve_project(folder, request, platform, catalog, options, variant=variant).summary
 

@@ -43,6 +43,8 @@ _NOT_PACKAGES = {"python": "Python", "carla-server": "the CARLA server"}
 _VERBS = {"up": "Upgrade", "down": "Downgrade", None: "Change"}
 # Where there is no manifest, naming the folder has the rest of the environment inferred from its code.
 _RESOLVE = {"pip": "compatkit resolve .", "compatkit": "compatkit resolve"}
+# A package or a simulator alone would pick a stack, without the project's other packages.
+_RESOLVE_WITH = _RESOLVE | {"pip": "compatkit resolve . --infer"}
 _BARE = re.compile(r"[\w./-]+", re.ASCII)
 # Double quotes are the only ones that cmd, PowerShell and POSIX shells all understand.
 _SAFE_IN_DOUBLE_QUOTES = re.compile(r"(?:[\w./()\[\],<>=~*+ -]|!=)+", re.ASCII)
@@ -80,7 +82,7 @@ def command_for(action: Action, installer: Installer = "pip") -> str | None:
         case UsePython(selector):
             return f"{_RESOLVE[installer]} --python {quote(selector)}"
         case UseSimulator(name, selector):
-            return f"{_RESOLVE[installer]} --{name} {quote(selector)}"
+            return f"{_RESOLVE_WITH[installer]} --{name} {quote(selector)}"
     return None
 
 
@@ -144,7 +146,7 @@ def install_command(requirements: Sequence[str], installer: Installer = "pip") -
 
 
 def resolve_command(requirement: str, installer: Installer) -> str:
-    return f"{_RESOLVE[installer]} --with {quote(requirement)}"
+    return f"{_RESOLVE_WITH[installer]} --with {quote(requirement)}"
 
 
 def quote(word: str) -> str:

@@ -93,7 +93,7 @@ def with_described_simulators(context: Context, draft: Draft) -> Draft:
 
 
 def requested_simulators(context: Context, request: Request) -> dict[str, Version | None]:
-    releases = {name: release for name, chooser in context.choosers.items() if (release := chooser.selected(request))}
+    releases = {name: each[-1] for name, chooser in context.choosers.items() if (each := chooser.selected(request))}
     return {**releases, **dict.fromkeys(request.simulators)}
 
 
@@ -102,12 +102,17 @@ def simulator_choices(context: Context, scan: Scan, name: str, reason: Reason) -
     goal, chooser = context.goal, context.choosers.get(name)
     if chooser is None:
         return [Explained(None, reason)]
-    if wished := chooser.selected(goal.wishes):
-        return [Explained(wished, Reason("You asked for it."))]
+    wished = chooser.selected(goal.wishes)
+    as_wished = [Explained[Version | None](release, Reason("You asked for it.")) for release in wished[-1:]]
+    if len(wished) == 1:
+        return as_wished
     use, options = _use_in(context, scan, name), _options(context)
     stated = sorted(scan.authors.about(name), key=lambda each: not any(c.operator == "==" for c in each.specifier))
     source = next((each.reason for each in stated if each.specifier), Reason(""))
     candidates = chooser.candidates(use, goal.platform, options, modern=goal.modern)
+    if wished:
+        reason = Reason("Of the releases that you allow, it fits the code best.")
+        return [Explained(release, reason) for release, _ in candidates if release in wished] or as_wished
     return [Explained(release, replace(source, text=why)) for release, why in candidates]
 
 

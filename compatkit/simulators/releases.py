@@ -72,8 +72,8 @@ class ReleaseChooser(Protocol):
     def bundled_source(self, use: SimulatorUse, release: Version, options: SimulatorOptions) -> BundledSource:
         """For code that runs on `release`."""
 
-    def selected(self, request: Request) -> Version | None:
-        """The newest release that `request` allows, if it asks for this simulator."""
+    def selected(self, request: Request) -> list[Version]:
+        """The releases that `request` allows, oldest first, if it asks for this simulator."""
 
     def selecting(self, request: Request, release: Version) -> Request: ...
 

@@ -84,6 +84,12 @@ def test_torch_that_loads_pkg_resources_gets_a_setuptools_that_has_it(cli, proje
     assert Version(answer["packages"]["setuptools"]) < Version("70")
 
 
+def test_infer_keeps_the_projects_packages_where_a_selector_would_pick_a_stack(cli, project):
+    write(project / "main.py", "import carla, yaml")
+    packages = cli("resolve", ".", "--infer", "--carla", ">=0.9.13", "--json").json["packages"]
+    assert {"carla", "pyyaml"} <= set(packages) and "torch" not in packages
+
+
 def test_pip_tools_finds_what_uv_finds(cli, project):
     request = ("--fresh", "--gym", "0.20", "--with", "requests", "--as-of", "2022-01-01", "--json")
     by_uv, by_pip_tools = (cli("resolve", *request, "--resolver", name).json for name in ("uv", "pip-tools"))

@@ -100,6 +100,11 @@ def test_pettingzoo_draws_nothing(run, where, making):
     assert (done.status, done.fired) == (0, (HEADLESS,)) and "draws nothing" in done.err, done.err
 
 
+def test_drawing_with_opengl_in_the_viewers_window_asks_for_a_display(run):
+    done = run(GYM_0_17, "from gym.envs.classic_control import rendering; rendering.Viewer(9, 9).window.switch_to()")
+    assert "needs OpenGL and a display for its pixels" in done.err.splitlines()[-1]
+
+
 @pytest.mark.parametrize("where", [GYM_0_17, GYM_0_26], ids=["with pyglet", "without"])
 def test_a_projects_own_drawing_is_tried_and_forgiven(run, where):
     program = """

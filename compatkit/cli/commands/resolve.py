@@ -30,6 +30,7 @@ _MOST_EXPLAINED = 8
 @repositories.siblings
 @selectors.policy
 @selectors.selectors
+@click.option("--infer", is_flag=True, help="Read the repository, even where the selectors would pick a stack.")
 @click.option("--fresh", is_flag=True, help=f"Replace the request in {MANIFEST_NAME} instead of adding to it.")
 @click.option("--upgrade", is_flag=True, help="Do not keep the existing pins.")
 @click.option("--upgrade-package", multiple=True, metavar="NAME", help="Take this package as new as the rules allow.")
@@ -49,6 +50,7 @@ def command(
     siblings: list[Path],
     request: Request,
     platform: Platform | None,
+    infer: bool,
     fresh: bool,
     upgrade: bool,
     upgrade_package: tuple[str, ...],
@@ -64,8 +66,8 @@ def command(
 ) -> None:
     """Choose versions that work, and write the manifest and the lock.
 
-    Selectors pick a stack, or solve from the nearest one. Without them, or with COMMAND, the versions are inferred from
-    the repository in DIR, whose code is read and not run.
+    Selectors pick a stack, or solve from the nearest one. Without them, or with COMMAND or --infer, the versions are
+    inferred from the repository in DIR, whose code is read and not run.
 
     \b
     Examples:
@@ -78,7 +80,7 @@ def command(
     platform = platform or host_platform()
     click.get_current_context().with_resource(targeting(checked_target(macos, rosetta, platform)))
     watch = LockWatch(folder, platform, variant)
-    if words or siblings or calls_for_inference(folder, request, catalog, fresh=fresh, variant=variant):
+    if infer or words or siblings or calls_for_inference(folder, request, catalog, fresh=fresh, variant=variant):
         from compatkit.infer.project import infer_project
 
         goal = make_goal(folder, words, request, siblings, platform, choices, fresh=fresh, variant=variant)

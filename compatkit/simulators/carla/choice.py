@@ -41,8 +41,8 @@ class CarlaChooser:
     rule_names: Sequence[str] = RULE_NAMES
     id_prefixes: tuple[str, ...] = ("vehicle.", "sensor.", "Town")
 
-    def selected(self, request: Request) -> Version | None:
-        return matching_releases(self.catalog, request.carla)[-1].version if request.carla else None
+    def selected(self, request: Request) -> list[Version]:
+        return [each.version for each in matching_releases(self.catalog, request.carla)] if request.carla else []
 
     def selecting(self, request: Request, release: Version) -> Request:
         return replace(request, carla=str(release))

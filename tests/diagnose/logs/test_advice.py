@@ -51,7 +51,7 @@ def test_every_listed_package_has_a_record():
         ("AttributeError: 'TimeLimit' object has no attribute '_render'", "gym<=0.9."),
         (
             "The conflict is caused by:\n  rlax 0.1.2 depends on jaxlib>=0.1\n  rlax 0.1.1 depends on jaxlib>=0.1",
-            "resolve . --with jaxlib",
+            "resolve . --infer --with jaxlib",
         ),
         ("ERROR: Failed building wheel for box2d-py", "pip install swig"),
         ("RuntimeError: The buffer is strided. Use .reshape(...) instead.", "advice: Use .reshape(...) instead."),

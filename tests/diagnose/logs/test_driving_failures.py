@@ -38,12 +38,12 @@ def commands(catalog, log, **known):
         (
             "terminate called after throwing an instance of 'std::out_of_range'\n  what():  _Map_base::at\n",
             {"carla": "0.9.10.1"},
-            'compatkit resolve . --carla ">=0.9.11"',
+            'compatkit resolve . --infer --carla ">=0.9.11"',
         ),
         (
             traceback("waypoint.is_junction", "AttributeError: 'Waypoint' object has no attribute 'is_junction'"),
             {"carla": "0.9.5"},
-            'compatkit resolve . --carla ">=0.9.6"',
+            'compatkit resolve . --infer --carla ">=0.9.6"',
         ),
         (
             traceback("import agents.navigation.controller", "ModuleNotFoundError: No module named 'agents'"),

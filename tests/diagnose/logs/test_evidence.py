@@ -59,7 +59,7 @@ def test_what_pip_says_on_its_way_to_success_is_no_failure(catalog):
             "ERROR: No matching distribution found for torch==1.8.1+cu111",
             'python -m pip install "torch==1.8.1" "numpy<2"',
         ),
-        ("ERROR: No matching distribution found for carla==0.9.10", "compatkit resolve . --carla 0.9.10"),
+        ("ERROR: No matching distribution found for carla==0.9.10", "compatkit resolve . --infer --carla 0.9.10"),
         (
             "DependencyNotInstalled: pygame is not installed, run `pip install gymnasium[classic-control]`",
             'python -m pip install "gymnasium[classic-control]"',

@@ -4,7 +4,7 @@ import math
 from typing import Any, List, NamedTuple, Optional, Sequence
 
 from ...hooks import say_once
-from ...shim import exists
+from ...shim import exists, resolve
 from .pictures import read_rgba
 
 RAD2DEG = 180 / math.pi
@@ -88,6 +88,10 @@ class Window:
         if self._pygame:
             self._pygame.display.quit()
         self._pygame, self.isopen = None, False
+
+    def switch_to(self) -> None:
+        """Code calls this to go on and draw with OpenGL itself."""
+        raise resolve(".headless.opengl:NeedsOpenGL")("pyglet")
 
 
 class _Pen(NamedTuple):
