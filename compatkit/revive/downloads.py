@@ -78,10 +78,9 @@ class EarlyDownloads:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         # Without hashes, the install would fetch it again to check them.
         line = " ".join([f"{name}=={version}", *(f"--hash=sha256:{wheel.sha256}" for wheel in wheels)])
-        # uv has no command that only downloads, so it installs links into a folder that nothing uses.
         install = (
             *("pip", "sync", write_lines(folder / "pins.txt", [line]), "--require-hashes", "--only-binary=:all:"),
             *("--python", sys.executable, "--python-version", python),
             *("--target", folder / "unused", "--link-mode=symlink"),
         )
-        return uv.start(*install) if (uv := Uv(index.settings)).would_download(*install) else None
+        return uv.start_download(*install) if (uv := Uv(index.settings)).would_download(*install) else None

@@ -66,11 +66,24 @@ class Uv:
             self._raise_if_external(done.stderr)
         return done
 
-    def start(self, *arguments: str | Path) -> subprocess.Popen[bytes]:
-        """In the background and unheard. The caller ends it."""
-        command, variables, folder = self._invocation(arguments, None, {})
+    def start_download(self, *install: str | Path) -> subprocess.Popen[bytes]:
+        """uv has no command that only downloads, so this `pip sync` is ended as it turns to installing.
+
+        It runs in the background, unheard. The caller may kill it sooner.
+        """
+        command, variables, folder = self._invocation(install, None, {})
         nowhere = subprocess.DEVNULL
-        return subprocess.Popen(command, env=variables, cwd=folder, stdin=nowhere, stdout=nowhere, stderr=nowhere)
+        job = subprocess.Popen(
+            command, env=variables, cwd=folder, stdin=nowhere, stdout=nowhere, stderr=subprocess.PIPE
+        )
+
+        def end_when_cached() -> None:
+            with job:
+                if any(line.startswith(b"Prepared ") for line in job.stderr or ()):
+                    job.kill()
+
+        threading.Thread(target=end_when_cached, daemon=True).start()
+        return job
 
     def would_download(self, *install: str | Path) -> bool:
         """Whether the cache lacks something that this `pip sync` needs."""

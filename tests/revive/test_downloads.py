@@ -38,9 +38,9 @@ def test_a_framework_is_downloaded_once_and_during_the_solve(revive, stalled):
 
 
 def test_nothing_is_started_for_a_wheel_that_is_cached(revive, monkeypatch):
-    started, start = [], Uv.start
+    started, start = [], Uv.start_download
     monkeypatch.setattr("compatkit.revive.downloads.LARGE_BYTES", 0)
-    monkeypatch.setattr(Uv, "start", lambda *arguments: started.append(arguments) or start(*arguments))
+    monkeypatch.setattr(Uv, "start_download", lambda *arguments: started.append(arguments) or start(*arguments))
     assert revive("import arena")["passed"] and len(started) == 1
     assert revive("import arena, plots", "--fresh")["passed"] and len(started) == 1
 
