@@ -43,7 +43,7 @@ class EarlyDownloads:
         day = draft.as_of.value if draft.as_of else date.max
         for key in draft.packages.keys() & set(context.conventions.dating):
             releases = context.releases(draft, key)
-            dated = [version for version, files in releases.items() if (released(files) or day) <= day]
+            dated = [version for version, files in releases.items() if (released(files) or date.max) <= day]
             if final := [version for version in dated if not version.is_prerelease]:
                 versions[draft.packages[key].name] = max(final)
         self._fetch(draft.python.value, versions)

@@ -32,7 +32,9 @@ def stalled(local_index, arena, monkeypatch):
     return downloads
 
 
-def test_a_framework_is_downloaded_once_and_during_the_solve(revive, stalled):
+def test_a_framework_is_downloaded_once_and_during_the_solve(revive, stalled, local_index):
+    local_index.add("arena", "9.0")
+    del local_index.projects["arena"][-1]["upload-time"]  # As in a folder of wheels.
     result = revive("import arena")
     assert (result["passed"], result["packages"]["arena"], stalled) == (True, "3.0", ["solved meanwhile"])
 
