@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -100,17 +101,24 @@ def _lands_in(name: str, allowed: SpecifierSet, releases: Requirement) -> bool:
 def _limits_of_rules(catalog: Catalog, name: str, allowed: SpecifierSet, installed: Versions) -> list[Requirement]:
     """For each package that is too new for this range whatever the code does, the lowest limit."""
     lowest: dict[str, tuple[Version, Requirement]] = {}
-    for rule in load_rules(catalog).values():
-        if rule.kind != "versions" or rule.severity != "error" or not rule.fatal or rule.platforms or rule.without:
-            continue
-        if not rule.breaks or len(rule.when) != 1 or not _lands_in(name, allowed, rule.when[0]):
-            continue
-        match ways_out(rule.breaks):
+    for when, breaks in _certain_breaks(catalog).get(name, ()):
+        match ways_out(breaks) if _lands_in(name, allowed, when) else []:
             case [move] if move.direction == "down" and move.name != "python":
-                if move.name not in installed or rule.breaks.specifier.contains(installed[move.name]):
+                if move.name not in installed or breaks.specifier.contains(installed[move.name]):
                     limit = Version(move.specifier.lstrip("<=")), Requirement(move.requirement)
                     lowest[move.name] = min(lowest.get(move.name, limit), limit, key=lambda pair: pair[0])
     return [requirement for _, (_, requirement) in sorted(lowest.items())]
+
+
+@lru_cache(maxsize=4)
+def _certain_breaks(catalog: Catalog) -> dict[str, list[tuple[Requirement, Requirement]]]:
+    """By package, each range of it with what breaks beside that range, everywhere and whatever the code does."""
+    found: dict[str, list[tuple[Requirement, Requirement]]] = {}
+    for rule in load_rules(catalog).values():
+        is_certain = rule.kind == "versions" and rule.severity == "error" and rule.fatal
+        if is_certain and rule.breaks and len(rule.when) == 1 and not (rule.platforms or rule.without):
+            found.setdefault(name_of(rule.when[0]), []).append((rule.when[0], rule.breaks))
+    return found
 
 
 def _pythons_without_wheels(data: InstallsFile, builds: dict[str, str], wanted: Requirement) -> Iterator[Version]:

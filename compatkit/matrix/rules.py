@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Literal
 
+import packaging
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from compatkit.core import memory
 from compatkit.core.errors import InputError
 from compatkit.matrix.catalog import Catalog, Source, by_name
 from compatkit.matrix.platforms import Platform
@@ -225,7 +229,15 @@ class _RuleFile:
     rule: tuple[Rule, ...] = ()
 
 
+@lru_cache(maxsize=4)
 def load_rules(catalog: Catalog) -> dict[str, Rule]:
+    """Kept between commands, until a file of rules or the code that decodes them changes."""
+    files = (path for source in catalog.sources for path in sorted(source.matrices.glob("rules/*.toml")))
+    key = [memory.identity(path) for path in (*files, *sorted(Path(__file__).parent.glob("*.py")))]
+    return memory.remembered(lambda: _decoded_rules(catalog), "rules", packaging.__version__, sys.version, key)
+
+
+def _decoded_rules(catalog: Catalog) -> dict[str, Rule]:
     files = catalog.documents("rules/*.toml", _RuleFile)
     return by_name(((document, rule.id, rule) for document, file in files for rule in file.rule), "rule")
 
