@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -47,6 +48,11 @@ def identity(path: str | Path) -> object:
         status = os.stat(path)
         return os.path.realpath(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     return None
+
+
+def code_identity(module_file: str) -> object:
+    """A part of a key that changes when Python does, or a module in the folder of this one."""
+    return [sys.version, *map(identity, sorted(Path(module_file).parent.glob("*.py")))]
 
 
 def _path(key: tuple[object, ...]) -> Path:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import Literal
 
 import packaging
@@ -233,8 +231,8 @@ class _RuleFile:
 def load_rules(catalog: Catalog) -> dict[str, Rule]:
     """Kept between commands, until a file of rules or the code that decodes them changes."""
     files = (path for source in catalog.sources for path in sorted(source.matrices.glob("rules/*.toml")))
-    key = [memory.identity(path) for path in (*files, *sorted(Path(__file__).parent.glob("*.py")))]
-    return memory.remembered(lambda: _decoded_rules(catalog), "rules", packaging.__version__, sys.version, key)
+    key = [memory.code_identity(__file__), *map(memory.identity, files)]
+    return memory.remembered(lambda: _decoded_rules(catalog), "rules", packaging.__version__, key)
 
 
 def _decoded_rules(catalog: Catalog) -> dict[str, Rule]:

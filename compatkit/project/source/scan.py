@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
@@ -55,7 +54,7 @@ def cached_scan(path: Path) -> SourceFile:
 @cache
 def _scanner_identity() -> str:
     """Changes when the code that scans does."""
-    return text_sha256(repr([sys.version, *map(memory.identity, sorted(Path(__file__).parent.glob("*.py")))]))
+    return text_sha256(repr(memory.code_identity(__file__)))
 
 
 def scan_code(text: str, path: Path) -> SourceFile:
